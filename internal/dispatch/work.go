@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/skein-dev/skein/internal/binding"
 	"github.com/skein-dev/skein/internal/failover"
@@ -84,7 +85,8 @@ func ClusterOf(work *workv1alpha1.Work) string {
 func Manifests(work *workv1alpha1.Work) ([]*unstructured.Unstructured, error) {
 	objects := make([]*unstructured.Unstructured, len(work.Spec.Workload.Manifests))
 	for i, manifest := range work.Spec.Workload.Manifests {
-		if objects[i] = (&unstructured.Unstructured{}); objects[i].UnmarshalJSON(manifest.Raw) != nil {
+		// Unstructured's own UnmarshalJSON would read it twice, first to tell whether it is a list.
+		if objects[i] = (&unstructured.Unstructured{}); utiljson.Unmarshal(manifest.Raw, &objects[i].Object) != nil || objects[i].GetKind() == "" {
 			// The decoder's own error quotes the manifest, which may be a Secret.
 			return nil, fmt.Errorf("spec.workload.manifests[%d] is not a Kubernetes object", i)
 		}

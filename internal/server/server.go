@@ -42,16 +42,17 @@ func (o *options) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	etcd := o.etcd
-	if len(etcd.ServerList) == 0 {
+	var store *storage.Store
+	if len(o.etcd.ServerList) > 0 {
+		store, err = storage.Open(ctx, o.etcd, o.encryptionConfig, host.client.CoreV1())
+	} else {
 		embedded, startErr := storage.StartEmbedded(ctx, o.dataDir, o.quota.Value())
 		if startErr != nil {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, embedded.Close()) }()
-		etcd.ServerList = []string{embedded.Endpoint}
+		store, err = embedded.Open(ctx, o.encryptionConfig, host.client.CoreV1())
 	}
-	store, err := storage.Open(ctx, etcd, o.encryptionConfig, host.client.CoreV1())
 	if err != nil {
 		return err
 	}

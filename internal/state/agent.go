@@ -17,7 +17,6 @@ import (
 	"github.com/skein-dev/skein/internal/mirror"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
-	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
 )
@@ -36,7 +35,7 @@ func NewAgentView(ctx context.Context, host *rest.Config, cluster string) (*View
 
 func newMemberView(ctx context.Context, hub *rest.Config, cluster string, mode clusterv1alpha1.SyncMode, events record.EventRecorder) (*View, error) {
 	skein, err1 := versioned.NewForConfig(hub)
-	writer, err2 := client.New(hub, client.Options{Scheme: skeinscheme.Scheme})
+	toHub, err2 := client.New(hub, client.Options{Scheme: skeinscheme.Scheme})
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
@@ -45,12 +44,10 @@ func newMemberView(ctx context.Context, hub *rest.Config, cluster string, mode c
 		return nil, fmt.Errorf("reading the fleet: %w", err)
 	}
 
-	namespace := clusterv1alpha1.ExecutionNamespace(cluster)
 	v := &View{UID: self.UID, mode: mode, Events: events}
-	v.Clusters = collect[*clusterv1alpha1.Cluster](v, writer, mirror.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, mirror.Named(cluster)))
-	v.Works = collect[*workv1alpha1.Work](v, writer, mirror.From(skein.WorkV1alpha1().Works(namespace), &workv1alpha1.Work{}, metav1.ListOptions{}))
+	v.Clusters = collect[*clusterv1alpha1.Cluster](v, anyKind{toHub}, mirror.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, mirror.Named(cluster)))
 	v.RestoreHold = newHold(v, skein.FleetV1alpha1().Fleets(), clock.RealClock{})
-	return v, nil
+	return v, v.watchWorks(hub, clusterv1alpha1.ExecutionNamespace(cluster))
 }
 
 // confinedSink moves Events to the one namespace of the host in which an agent may write them.

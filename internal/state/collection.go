@@ -18,7 +18,7 @@ type Object interface {
 // Collection is the objects of one kind, or of a pair of twins. Reads come from memory, and what
 // they return must be copied before it is changed. A write returns once reads show it.
 type Collection[T Object] struct {
-	client client.Client
+	writer writer
 	// mirrors has the namespaced twin first and the cluster-scoped one last.
 	mirrors []mirrored[T]
 }
@@ -34,8 +34,8 @@ type mirrored[T Object] interface {
 	Await(ctx context.Context, written metav1.Object)
 }
 
-func collect[T Object](owner interface{ keep(runner) }, writer client.Client, feeds ...mirror.Feed) *Collection[T] {
-	c := &Collection[T]{client: writer}
+func collect[T Object](owner interface{ keep(runner) }, to writer, feeds ...mirror.Feed) *Collection[T] {
+	c := &Collection[T]{writer: to}
 	for _, feed := range feeds {
 		m := mirror.New[T](feed)
 		c.mirrors = append(c.mirrors, m)
@@ -89,25 +89,19 @@ func (c *Collection[T]) ByIndex(name, value string) (found []T) {
 	return found
 }
 
-// Create stores obj, and fills it with what was stored. So do Update, UpdateStatus and Patch.
+// Create stores obj, and fills in the metadata that it was stored with. So do Update and UpdateStatus.
 func (c *Collection[T]) Create(ctx context.Context, obj T) error {
-	return c.await(ctx, obj, c.client.Create(ctx, obj))
+	return c.await(ctx, obj, c.writer.create(ctx, obj))
 }
 
 // Update stores all of obj but its status, unless someone has written since it was read.
 func (c *Collection[T]) Update(ctx context.Context, obj T) error {
-	return c.await(ctx, obj, c.client.Update(ctx, obj))
+	return c.await(ctx, obj, c.writer.update(ctx, obj))
 }
 
 // UpdateStatus stores obj's status, unless someone has written since it was read.
 func (c *Collection[T]) UpdateStatus(ctx context.Context, obj T) error {
-	return c.await(ctx, obj, c.client.Status().Update(ctx, obj))
-}
-
-// Patch stores how obj differs from old, unless someone has written since. It is for the host's
-// objects, which may have fields that this program does not know.
-func (c *Collection[T]) Patch(ctx context.Context, old, obj T) error {
-	return c.await(ctx, obj, c.client.Patch(ctx, obj, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})))
+	return c.await(ctx, obj, c.writer.updateStatus(ctx, obj))
 }
 
 // Delete deletes that very object, unless it has gone or is going.
@@ -115,7 +109,7 @@ func (c *Collection[T]) Delete(ctx context.Context, obj T) error {
 	if obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	return client.IgnoreNotFound(c.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+	return client.IgnoreNotFound(c.writer.delete(ctx, obj))
 }
 
 func (c *Collection[T]) await(ctx context.Context, written T, err error) error {

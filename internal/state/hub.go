@@ -5,13 +5,10 @@ package state
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -21,7 +18,6 @@ import (
 	"github.com/skein-dev/skein/internal/dispatch"
 	"github.com/skein-dev/skein/internal/mirror"
 	"github.com/skein-dev/skein/internal/template/source"
-	"github.com/skein-dev/skein/internal/wire"
 	appsv1alpha1 "github.com/skein-dev/skein/pkg/apis/apps/v1alpha1"
 	autoscalingv1alpha1 "github.com/skein-dev/skein/pkg/apis/autoscaling/v1alpha1"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
@@ -31,10 +27,6 @@ import (
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
-	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
-	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
-	workclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
-	bindingclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha2"
 )
 
 const byTemplate = "template"
@@ -67,21 +59,21 @@ type Hub struct {
 	Services          *Collection[*networkingv1alpha1.MultiClusterService]
 	Rollouts          *Collection[fleetv1alpha1.Rollout]
 	Snapshots         *Collection[fleetv1alpha1.Snapshot]
+
+	Ahead Ahead
+
+	host client.Client
 }
 
 // New connects to the hub for as long as ctx lasts.
 func New(ctx context.Context, config Config) (*Hub, error) {
-	scheme := runtime.NewScheme()
-	err0 := errors.Join(corev1.AddToScheme(scheme), skeinscheme.AddToScheme(scheme))
-	skein, err1 := versioned.NewForConfig(config.Fleet)
-	fleet, err2 := kubernetes.NewForConfig(config.Fleet)
-	host, err3 := kubernetes.NewForConfig(config.Host)
-	toFleet, err4 := client.New(config.Fleet, client.Options{Scheme: scheme})
-	toHost, err5 := client.New(config.Host, client.Options{Scheme: scheme})
-	templates, err6 := source.New(ctx, config.Fleet, config.Host, config.DedicatedHost)
-	works, err7 := wire.Group(config.Fleet, scheme, workv1alpha1.SchemeGroupVersion)
-	bindings, err8 := wire.Group(config.Fleet, scheme, workv1alpha2.SchemeGroupVersion)
-	if err := errors.Join(err0, err1, err2, err3, err4, err5, err6, err7, err8); err != nil {
+	c, err := connect(config)
+	if err != nil {
+		return nil, err
+	}
+	skein, fleet, host, toFleet, toHost := c.skein, c.fleet, c.host, anyKind{c.toFleet}, anyKind{c.toHost}
+	templates, err := source.New(ctx, config.Fleet, config.Host, config.DedicatedHost)
+	if err != nil {
 		return nil, err
 	}
 	self, err := skein.FleetV1alpha1().Fleets().Get(ctx, fleetv1alpha1.DefaultFleet, metav1.GetOptions{})
@@ -91,13 +83,13 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 
 	events := newBroadcaster(ctx)
 	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: fleet.CoreV1().Events(metav1.NamespaceAll)})
-	h := &Hub{Templates: templates}
-	h.UID, h.mode, h.Events = self.UID, clusterv1alpha1.Push, events.NewRecorder(scheme, corev1.EventSource{Component: "skein"})
+	h := &Hub{Templates: templates, host: c.toHost}
+	h.UID, h.mode, h.Events = self.UID, clusterv1alpha1.Push, events.NewRecorder(c.toFleet.Scheme(), corev1.EventSource{Component: "skein"})
 	h.RestoreHold = newHold(h, skein.FleetV1alpha1().Fleets(), clock.RealClock{})
 
 	const all = metav1.NamespaceAll
 	var every metav1.ListOptions
-	policy, work := skein.PolicyV1alpha1(), bindingclient.New(bindings)
+	policy, work := skein.PolicyV1alpha1(), c.bindings
 	h.Clusters = collect[*clusterv1alpha1.Cluster](h, toFleet, mirror.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, every))
 	h.Policies = collect[policyv1alpha1.Propagator](h, toFleet,
 		mirror.From(policy.PropagationPolicies(all), &policyv1alpha1.PropagationPolicy{}, every),
@@ -108,7 +100,9 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 	h.Bindings = collect[workv1alpha2.Binding](h, toFleet,
 		mirror.From(work.ResourceBindings(all), &workv1alpha2.ResourceBinding{}, every),
 		mirror.From(work.ClusterResourceBindings(), &workv1alpha2.ClusterResourceBinding{}, every))
-	h.Works = collect[*workv1alpha1.Work](h, toFleet, mirror.From(workclient.New(works).Works(all), &workv1alpha1.Work{}, every))
+	if err := h.watchWorks(config.Fleet, all); err != nil {
+		return nil, err
+	}
 	h.TaintPolicies = collect[*policyv1alpha1.ClusterTaintPolicy](h, toFleet, mirror.From(policy.ClusterTaintPolicies(), &policyv1alpha1.ClusterTaintPolicy{}, every))
 	h.Remedies = collect[*remedyv1alpha1.Remedy](h, toFleet, mirror.From(skein.RemedyV1alpha1().Remedies(), &remedyv1alpha1.Remedy{}, every))
 	h.Rebalancers = collect[*appsv1alpha1.WorkloadRebalancer](h, toFleet, mirror.From(skein.AppsV1alpha1().WorkloadRebalancers(), &appsv1alpha1.WorkloadRebalancer{}, every))
@@ -144,6 +138,12 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		return nil
 	})
 	return h, nil
+}
+
+// PatchTwin stores how twin differs from old, unless someone has written since. An update would drop
+// the fields of the host's that this program does not know.
+func (h *Hub) PatchTwin(ctx context.Context, old, twin *corev1.Namespace) error {
+	return h.Twins.await(ctx, twin, h.host.Patch(ctx, twin, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{})))
 }
 
 // Start fills the caches, and returns when they and their subscribers have seen everything once.

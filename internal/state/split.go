@@ -2,18 +2,15 @@ package state
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/skein-dev/skein/internal/mirror"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
-	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
 )
 
@@ -31,20 +28,21 @@ type Split struct {
 // NewSplit connects to the hub for as long as ctx lasts.
 func NewSplit(ctx context.Context, config Config, selector labels.Selector) (*Split, error) {
 	s := &Split{config: config}
-	skein, err1 := versioned.NewForConfig(config.Fleet)
-	fleet, err2 := kubernetes.NewForConfig(config.Fleet)
-	host, err3 := kubernetes.NewForConfig(config.Host)
-	registry, err4 := s.shared.WatchKinds(config.Fleet, config.Fleet, config.Host)
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	c, err := connect(config)
+	if err != nil {
+		return nil, err
+	}
+	registry, err := s.shared.WatchKinds(config.Fleet, config.Fleet, config.Host)
+	if err != nil {
 		return nil, err
 	}
 	events := newBroadcaster(ctx)
-	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: fleet.CoreV1().Events(metav1.NamespaceAll)})
+	events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.fleet.CoreV1().Events(metav1.NamespaceAll)})
 	s.Kinds, s.shared.Events = registry, events.NewRecorder(skeinscheme.Scheme, corev1.EventSource{Component: "skein"})
 	s.Clusters = collect[*clusterv1alpha1.Cluster](&s.shared, nil,
-		mirror.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, metav1.ListOptions{LabelSelector: selector.String()}))
+		mirror.From(c.skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, metav1.ListOptions{LabelSelector: selector.String()}))
 	s.credentials = collect[*corev1.Secret](&s.shared, nil,
-		mirror.From(host.CoreV1().Secrets(fleetv1alpha1.SystemNamespace), &corev1.Secret{}, metav1.ListOptions{}))
+		mirror.From(c.host.CoreV1().Secrets(fleetv1alpha1.SystemNamespace), &corev1.Secret{}, metav1.ListOptions{}))
 	return s, nil
 }
 

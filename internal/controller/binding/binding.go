@@ -54,6 +54,7 @@ func New(h *state.Hub, registry *state.Kinds) *Reconciler {
 			r.Add(c.Replay, binding.KeyOf(c.Latest()))
 		}
 	})
+	h.Ahead.OnAdd = func(key template.Key) { r.Add(false, key) }
 	h.Works.Subscribe(func(c mirror.Change[*workv1alpha1.Work]) {
 		if origin, ok := dispatch.OriginOf(c.Latest()); ok && c.Old != nil && c.SpecChanged() {
 			r.Add(true, origin.Key)
@@ -83,7 +84,10 @@ func New(h *state.Hub, registry *state.Kinds) *Reconciler {
 
 func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	b, t := r.hub.BoundTemplate(key)
-	if t == nil || binding.RecordOf(b).Revision != render.Revision(t.Unstructured) {
+	if t == nil {
+		return nil
+	}
+	if b = r.hub.Ahead.Of(b); binding.RecordOf(b).Revision != render.Revision(t.Unstructured) {
 		return nil // the claim has yet to catch up, and will change the binding when it does
 	}
 	in := dispatch.Input{

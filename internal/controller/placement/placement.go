@@ -159,9 +159,7 @@ func (r *Reconciler) store(ctx context.Context, t *template.Template, current wo
 		err = r.hub.Bindings.Create(ctx, b)
 	} else {
 		before = unscheduled(current)
-		if !equality.Semantic.DeepEqual(current.GetSpec(), b.GetSpec()) || !maps.Equal(current.GetAnnotations(), b.GetAnnotations()) {
-			err = r.hub.Bindings.Update(ctx, b)
-		}
+		err = r.update(ctx, current, b)
 		if plan.Schedule != nil {
 			status.SchedulerObservedGeneration = b.GetGeneration()
 		}
@@ -176,6 +174,19 @@ func (r *Reconciler) store(ctx context.Context, t *template.Template, current wo
 		r.hub.Warn(b, t, now.Reason, now.Message)
 	}
 	return err
+}
+
+// update writes a binding's spec and record, if they differ.
+func (r *Reconciler) update(ctx context.Context, current, b workv1alpha2.Binding) error {
+	if equality.Semantic.DeepEqual(current.GetSpec(), b.GetSpec()) {
+		if maps.Equal(current.GetAnnotations(), b.GetAnnotations()) {
+			return nil
+		}
+		if binding.SameButRevision(current, b) {
+			defer r.hub.Ahead.Add(b)()
+		}
+	}
+	return r.hub.Bindings.Update(ctx, b)
 }
 
 // unscheduled returns a binding's Scheduled condition if that is False, and otherwise nil.

@@ -164,5 +164,5 @@ func letGo(twin *corev1.Namespace) {
 func (r *Reconciler) editTwin(ctx context.Context, twin *corev1.Namespace, edit func(*corev1.Namespace)) error {
 	edited := twin.DeepCopy()
 	edit(edited)
-	return client.IgnoreNotFound(r.hub.Twins.Patch(ctx, twin, edited))
+	return client.IgnoreNotFound(r.hub.PatchTwin(ctx, twin, edited))
 }

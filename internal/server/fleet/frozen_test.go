@@ -18,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	apistorage "k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/skein-dev/skein/internal/server/storage"
@@ -53,7 +52,7 @@ func TestEveryStoredKindReadsItsFrozenBytesAndKeepsItsKeyAndForm(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: fleetv1alpha1.SystemNamespace, Name: storage.KeySecret},
 		Data:       map[string][]byte{"key": []byte(frozenKey)},
 	})
-	store, err := storage.Open(t.Context(), storagebackend.TransportConfig{ServerList: []string{embedded.Endpoint}}, "", host.CoreV1())
+	store, err := embedded.Open(t.Context(), "", host.CoreV1())
 	must(t, err)
 	t.Cleanup(store.Close)
 	shelves := openEveryResource(t, store, host)

@@ -51,7 +51,7 @@ func TestEveryRestoreIsMarkedAndExpiresEveryEarlierRevision(t *testing.T) {
 		must(t, Restore(t.Context(), bytes.NewReader(backup), dir, round > 0))
 		embedded, err = StartEmbedded(t.Context(), dir, testQuota)
 		must(t, err)
-		b.etcd.ServerList = []string{embedded.Endpoint}
+		b.etcd = embedded
 		store, err = b.open("")
 		must(t, err)
 
@@ -78,7 +78,7 @@ func TestEveryRestoreIsMarkedAndExpiresEveryEarlierRevision(t *testing.T) {
 
 func TestWhatIsNotAWholeBackupReplacesNothing(t *testing.T) {
 	b := newBed(t)
-	etcd, err := dial(b.etcd)
+	etcd, err := clientv3.NewFromURL(b.etcd.Endpoint)
 	must(t, err)
 	defer func() { must(t, etcd.Close()) }()
 	foreign := snapshotOf(t, etcd)

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/registry/generic"
-	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/server/options/encryptionconfig"
@@ -50,6 +49,9 @@ type Store struct {
 	// keyring is nil if the keys come from a file.
 	keyring *keyring
 	full    atomic.Bool
+	// raw opens a resource, with no cache. Kubernetes' own brings a compactor, and then stopCompactor does nothing.
+	raw           generic.StorageDecorator
+	stopCompactor func()
 }
 
 // Open checks etcd against the keys: those of the file encryptionConfig or, if that is empty, the ones on the host.
@@ -72,7 +74,7 @@ func Open(ctx context.Context, etcd storagebackend.TransportConfig, encryptionCo
 		return nil, fmt.Errorf("etcd does not answer at %s, check the --etcd flags: %w", strings.Join(etcd.ServerList, ", "), err)
 	}
 
-	s := &Store{etcd: client, config: *storagebackend.NewDefaultConfig(keyPrefix, nil)}
+	s := &Store{etcd: client, config: *storagebackend.NewDefaultConfig(keyPrefix, nil), raw: generic.UndecoratedStorage, stopCompactor: func() {}}
 	s.config.Transport.ServerList = etcd.ServerList
 	s.config.Transport.TrustedCAFile, s.config.Transport.CertFile, s.config.Transport.KeyFile = etcd.TrustedCAFile, etcd.CertFile, etcd.KeyFile
 	if encryptionConfig == "" {
@@ -95,7 +97,10 @@ func Open(ctx context.Context, etcd storagebackend.TransportConfig, encryptionCo
 }
 
 // Close ends the connection to etcd. Left open, it would complain when an embedded etcd stops.
-func (s *Store) Close() { _ = s.etcd.Close() }
+func (s *Store) Close() {
+	s.stopCompactor()
+	_ = s.etcd.Close()
+}
 
 func dial(etcd storagebackend.TransportConfig) (*clientv3.Client, error) {
 	config := clientv3.Config{Endpoints: etcd.ServerList, Logger: zap.NewNop()}
@@ -137,10 +142,10 @@ func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object)
 	config.Codec = o.codec
 	config.Transformer = compressing{o.store.encryption.TransformerForResource(resource)}
 
-	decorator := genericregistry.StorageWithCacher()
+	decorator := cached(o.store.raw)
 	if resource == (schema.GroupResource{Resource: "events"}) {
 		// Many are written and few are read.
-		decorator = generic.UndecoratedStorage
+		decorator = o.store.raw
 	}
 	return generic.RESTOptions{
 		StorageConfig:  config,

@@ -44,7 +44,7 @@ func wantError(t *testing.T, err error, text string) {
 // bed is an empty etcd and an empty host.
 type bed struct {
 	t       *testing.T
-	etcd    storagebackend.TransportConfig
+	etcd    *Embedded
 	host    corev1client.SecretsGetter
 	secrets corev1client.SecretInterface
 }
@@ -55,11 +55,11 @@ func newBed(t *testing.T) bed {
 	must(t, err)
 	t.Cleanup(func() { must(t, embedded.Close()) })
 	host := fake.NewClientset().CoreV1()
-	return bed{t, storagebackend.TransportConfig{ServerList: []string{embedded.Endpoint}}, host, host.Secrets("skein-system")}
+	return bed{t, embedded, host, host.Secrets("skein-system")}
 }
 
 func (b bed) open(encryptionConfig string) (*Store, error) {
-	return Open(b.t.Context(), b.etcd, encryptionConfig, b.host)
+	return b.etcd.Open(b.t.Context(), encryptionConfig, b.host)
 }
 
 // config writes an EncryptionConfiguration with secretbox keys, given as name and value in turn.

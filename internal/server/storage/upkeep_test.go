@@ -73,7 +73,7 @@ func TestAFullStoreTakesWhatADeletionNeedsAndRecovers(t *testing.T) {
 	for ; !store.full.Load(); stored++ {
 		must(t, c.create(stored, 128<<10))
 		// etcd learns its size when it commits, which a hash forces.
-		_, err := store.etcd.HashKV(t.Context(), b.etcd.ServerList[0], 0)
+		_, err := store.etcd.HashKV(t.Context(), b.etcd.Endpoint, 0)
 		must(t, err)
 		must(t, store.tend(t.Context()))
 	}
