@@ -48,22 +48,13 @@ func updated(p policy) string {
 
 // NewStorage returns the storage of both kinds, by path.
 func NewStorage(scheme *runtime.Scheme, getter generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
-	namespaced, err := store.New[policy](scheme, getter,
-		&fleetv1alpha1.RolloutPolicy{}, &fleetv1alpha1.RolloutPolicyList{}, store.Names{
+	namespaced, clusterScoped, err := store.NewTwins(scheme, getter,
+		store.Kind[policy]{Object: &fleetv1alpha1.RolloutPolicy{}, List: &fleetv1alpha1.RolloutPolicyList{}},
+		store.Kind[policy]{Object: &fleetv1alpha1.ClusterRolloutPolicy{}, List: &fleetv1alpha1.ClusterRolloutPolicyList{}},
+		store.Names{
 			Plural:     fleetv1alpha1.Resource("rolloutpolicies"),
 			Singular:   "rolloutpolicy",
 			Short:      []string{"rop"},
-			Categories: []string{store.Category},
-			Namespaced: true,
-		}, rules)
-	if err != nil {
-		return nil, err
-	}
-	clusterScoped, err := store.New[policy](scheme, getter,
-		&fleetv1alpha1.ClusterRolloutPolicy{}, &fleetv1alpha1.ClusterRolloutPolicyList{}, store.Names{
-			Plural:     fleetv1alpha1.Resource("clusterrolloutpolicies"),
-			Singular:   "clusterrolloutpolicy",
-			Short:      []string{"crop"},
 			Categories: []string{store.Category},
 		}, rules)
 	if err != nil {

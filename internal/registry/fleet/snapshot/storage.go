@@ -38,19 +38,12 @@ func revision(s snapshot) string {
 
 // NewStorage returns the storage of both kinds, by path.
 func NewStorage(scheme *runtime.Scheme, getter generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
-	namespaced, err := store.New[snapshot](scheme, getter,
-		&fleetv1alpha1.RolloutSnapshot{}, &fleetv1alpha1.RolloutSnapshotList{}, store.Names{
-			Plural:     fleetv1alpha1.Resource("rolloutsnapshots"),
-			Singular:   "rolloutsnapshot",
-			Namespaced: true,
-		}, rules)
-	if err != nil {
-		return nil, err
-	}
-	clusterScoped, err := store.New[snapshot](scheme, getter,
-		&fleetv1alpha1.ClusterRolloutSnapshot{}, &fleetv1alpha1.ClusterRolloutSnapshotList{}, store.Names{
-			Plural:   fleetv1alpha1.Resource("clusterrolloutsnapshots"),
-			Singular: "clusterrolloutsnapshot",
+	namespaced, clusterScoped, err := store.NewTwins(scheme, getter,
+		store.Kind[snapshot]{Object: &fleetv1alpha1.RolloutSnapshot{}, List: &fleetv1alpha1.RolloutSnapshotList{}},
+		store.Kind[snapshot]{Object: &fleetv1alpha1.ClusterRolloutSnapshot{}, List: &fleetv1alpha1.ClusterRolloutSnapshotList{}},
+		store.Names{
+			Plural:   fleetv1alpha1.Resource("rolloutsnapshots"),
+			Singular: "rolloutsnapshot",
 		}, rules)
 	if err != nil {
 		return nil, err

@@ -23,22 +23,13 @@ var rules = store.Rules[policy, policyv1alpha1.OverrideSpec, store.None]{
 
 // NewStorage returns the storage of both kinds, by path.
 func NewStorage(scheme *runtime.Scheme, getter generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
-	namespaced, err := store.New[policy](scheme, getter,
-		&policyv1alpha1.OverridePolicy{}, &policyv1alpha1.OverridePolicyList{}, store.Names{
+	namespaced, clusterScoped, err := store.NewTwins(scheme, getter,
+		store.Kind[policy]{Object: &policyv1alpha1.OverridePolicy{}, List: &policyv1alpha1.OverridePolicyList{}},
+		store.Kind[policy]{Object: &policyv1alpha1.ClusterOverridePolicy{}, List: &policyv1alpha1.ClusterOverridePolicyList{}},
+		store.Names{
 			Plural:     policyv1alpha1.Resource("overridepolicies"),
 			Singular:   "overridepolicy",
 			Short:      []string{"op"},
-			Categories: []string{store.Category},
-			Namespaced: true,
-		}, rules)
-	if err != nil {
-		return nil, err
-	}
-	clusterScoped, err := store.New[policy](scheme, getter,
-		&policyv1alpha1.ClusterOverridePolicy{}, &policyv1alpha1.ClusterOverridePolicyList{}, store.Names{
-			Plural:     policyv1alpha1.Resource("clusteroverridepolicies"),
-			Singular:   "clusteroverridepolicy",
-			Short:      []string{"cop"},
 			Categories: []string{store.Category},
 		}, rules)
 	if err != nil {

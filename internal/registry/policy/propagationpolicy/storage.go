@@ -39,22 +39,13 @@ var rules = store.Rules[policy, policyv1alpha1.PropagationSpec, policyv1alpha1.P
 
 // NewStorage returns the storage of both kinds, by path.
 func NewStorage(scheme *runtime.Scheme, getter generic.RESTOptionsGetter) (map[string]rest.Storage, error) {
-	namespaced, err := store.New[policy](scheme, getter,
-		&policyv1alpha1.PropagationPolicy{}, &policyv1alpha1.PropagationPolicyList{}, store.Names{
+	namespaced, clusterScoped, err := store.NewTwins(scheme, getter,
+		store.Kind[policy]{Object: &policyv1alpha1.PropagationPolicy{}, List: &policyv1alpha1.PropagationPolicyList{}},
+		store.Kind[policy]{Object: &policyv1alpha1.ClusterPropagationPolicy{}, List: &policyv1alpha1.ClusterPropagationPolicyList{}},
+		store.Names{
 			Plural:     policyv1alpha1.Resource("propagationpolicies"),
 			Singular:   "propagationpolicy",
 			Short:      []string{"pp"},
-			Categories: []string{store.Category},
-			Namespaced: true,
-		}, rules)
-	if err != nil {
-		return nil, err
-	}
-	clusterScoped, err := store.New[policy](scheme, getter,
-		&policyv1alpha1.ClusterPropagationPolicy{}, &policyv1alpha1.ClusterPropagationPolicyList{}, store.Names{
-			Plural:     policyv1alpha1.Resource("clusterpropagationpolicies"),
-			Singular:   "clusterpropagationpolicy",
-			Short:      []string{"cpp"},
 			Categories: []string{store.Category},
 		}, rules)
 	if err != nil {

@@ -59,22 +59,13 @@ func shares(b binding) string {
 func NewStorage(
 	scheme *runtime.Scheme, getter generic.RESTOptionsGetter,
 ) (v1alpha1, v1alpha2 map[string]rest.Storage, err error) {
-	namespaced, err := store.New[binding](scheme, getter,
-		&workv1alpha2.ResourceBinding{}, &workv1alpha2.ResourceBindingList{}, store.Names{
+	namespaced, clusterScoped, err := store.NewTwins(scheme, getter,
+		store.Kind[binding]{Object: &workv1alpha2.ResourceBinding{}, List: &workv1alpha2.ResourceBindingList{}},
+		store.Kind[binding]{Object: &workv1alpha2.ClusterResourceBinding{}, List: &workv1alpha2.ClusterResourceBindingList{}},
+		store.Names{
 			Plural:     workv1alpha2.Resource("resourcebindings"),
 			Singular:   "resourcebinding",
 			Short:      []string{"rb"},
-			Categories: []string{store.Category},
-			Namespaced: true,
-		}, rules)
-	if err != nil {
-		return nil, nil, err
-	}
-	clusterScoped, err := store.New[binding](scheme, getter,
-		&workv1alpha2.ClusterResourceBinding{}, &workv1alpha2.ClusterResourceBindingList{}, store.Names{
-			Plural:     workv1alpha2.Resource("clusterresourcebindings"),
-			Singular:   "clusterresourcebinding",
-			Short:      []string{"crb"},
 			Categories: []string{store.Category},
 		}, rules)
 	if err != nil {
