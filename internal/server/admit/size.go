@@ -37,14 +37,17 @@ type deliverable struct {
 }
 
 func (deliverable) Validate(_ context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	if a.GetSubresource() != "" || !rights.IsTemplate(a.GetResource().Group) || jsonBound(reflect.ValueOf(a.GetObject()), 0) <= maxCompressed {
+	if a.GetSubresource() != "" && a.GetSubresource() != "status" || !rights.IsTemplate(a.GetResource().Group) || jsonBound(reflect.ValueOf(a.GetObject()), 0) <= maxCompressed {
 		return nil
 	}
 	template, err := o.GetObjectConvertor().ConvertToVersion(a.GetObject().DeepCopyObject(), a.GetKind().GroupVersion())
 	if err != nil {
 		return apierrors.NewInternalError(err)
 	}
-	return checkSize(template)
+	if err = checkSize(template); a.GetSubresource() != "" && apierrors.IsRequestEntityTooLargeError(err) {
+		return nil // A status does not travel, but it is listed, and so its nesting counts.
+	}
+	return err
 }
 
 func checkSize(template runtime.Object) error {
@@ -61,11 +64,11 @@ func checkSize(template runtime.Object) error {
 	if err := encoder.Encode(content); err != nil {
 		return apierrors.NewInternalError(err)
 	}
-	if unescaped.Len() > maxUnescaped {
-		return tooLarge("as JSON", unescaped.Len(), maxUnescaped)
-	}
 	if errs := check.Nesting(field.NewPath("template"), unescaped.Bytes(), check.MaxNesting); errs != nil {
 		return apierrors.NewBadRequest(errs.ToAggregate().Error())
+	}
+	if unescaped.Len() > maxUnescaped {
+		return tooLarge("as JSON", unescaped.Len(), maxUnescaped)
 	}
 	json.HTMLEscape(&escaped, unescaped.Bytes())
 	if escaped.Len() > maxEscaped {
@@ -116,6 +119,9 @@ func jsonBound(v reflect.Value, depth int) int {
 	case reflect.Struct:
 		if v.Type() == reflect.TypeFor[time.Time]() {
 			break // Its location is a table of time zones.
+		}
+		if v.Type() == reflect.TypeFor[runtime.RawExtension]() && check.Nesting(nil, v.FieldByName("Raw").Bytes(), check.MaxNesting-depth) != nil {
+			return maxCompressed
 		}
 		for i := range v.NumField() {
 			size += jsonBound(v.Field(i), depth+1)

@@ -73,6 +73,17 @@ func TestATemplateMayNestOnlySoDeep(t *testing.T) {
 	}
 }
 
+func TestTheNestingOfARawFieldCounts(t *testing.T) {
+	raw := strings.Repeat("[", check.MaxNesting) + strings.Repeat("]", check.MaxNesting)
+	template := &appsv1.ControllerRevision{Data: runtime.RawExtension{Raw: []byte(raw)}}
+	if jsonBound(reflect.ValueOf(template), 0) <= maxCompressed {
+		t.Error("the template would pass for a shallow one")
+	}
+	if err := checkSize(template); !apierrors.IsBadRequest(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheCheapBoundIsNeverBelowTheRealSize(t *testing.T) {
 	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), scheme.Codecs)
 	for range 200 {

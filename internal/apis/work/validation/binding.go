@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -65,9 +66,18 @@ func ValidateBindingStatus(status *workv1alpha2.ResourceBindingStatus) field.Err
 			return slices.Concat(
 				check.Required(path.Child("clusterName"), s.ClusterName, "name the member"),
 				validateHealth(path.Child("health"), s.Health),
+				validateReport(path.Child("status"), s.Status),
 			)
 		}),
 	)
+}
+
+// validateReport keeps one member's word from making every list of Works or bindings unreadable.
+func validateReport(path *field.Path, status *runtime.RawExtension) field.ErrorList {
+	if status == nil {
+		return nil
+	}
+	return check.Nesting(path, status.Raw, check.MaxNesting)
 }
 
 func validateHealth(path *field.Path, health workv1alpha2.ResourceHealth) field.ErrorList {

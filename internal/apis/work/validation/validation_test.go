@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/skein-dev/skein/internal/apis/apitest"
+	"github.com/skein-dev/skein/internal/apis/check"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -53,6 +54,14 @@ func TestAClusterBindingHasAPlainNameAndAClusterScopedTemplate(t *testing.T) {
 func TestABindingReportsEachMemberOnce(t *testing.T) {
 	status := apitest.Parse[workv1alpha2.ResourceBindingStatus](t, "aggregatedStatus: [{clusterName: a}, {clusterName: a, health: Fine}]")
 	apitest.WantErrors(t, ValidateBindingStatus(status), "status.aggregatedStatus[1]", "status.aggregatedStatus[1].health")
+}
+
+func TestAMembersReportMayNestOnlySoDeep(t *testing.T) {
+	deep := "status: " + strings.Repeat("[", check.MaxNesting+1) + strings.Repeat("]", check.MaxNesting+1)
+	ofWork := apitest.Parse[workv1alpha1.WorkStatus](t, "manifestStatuses: [{status: {ready: [1]}}, {"+deep+"}]")
+	apitest.WantErrors(t, ValidateWorkStatus(ofWork), "status.manifestStatuses[1].status")
+	ofBinding := apitest.Parse[workv1alpha2.ResourceBindingStatus](t, "aggregatedStatus: [{clusterName: a, "+deep+"}]")
+	apitest.WantErrors(t, ValidateBindingStatus(ofBinding), "status.aggregatedStatus[0].status")
 }
 
 func TestAManifestNeedsAnIdentity(t *testing.T) {
