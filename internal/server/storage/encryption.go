@@ -57,7 +57,7 @@ func (s *Store) checkEncryption(ctx context.Context, source string) error {
 		}
 		canaries[resource] = canary
 	}
-	for _, carrier := range []schema.GroupResource{works, snapshots} {
+	for _, carrier := range []schema.GroupResource{works, snapshots, clusterSnapshots} {
 		if isEncrypted(canaries[secrets]) && !isEncrypted(canaries[carrier]) {
 			return fmt.Errorf("%s encrypts secrets but not the %s that hold copies of them: add %s to its resources", source, carrier.Resource, carrier)
 		}

@@ -185,10 +185,12 @@ func TestAnEncryptionConfigurationTakesOverFromTheGeneratedKey(t *testing.T) {
 	must(t, err)
 }
 
-func TestAConfigurationThatLeavesWorksPlainIsRefused(t *testing.T) {
+func TestAConfigurationThatLeavesCopiesOfSecretsPlainIsRefused(t *testing.T) {
 	b := newBed(t)
 	_, err := b.open(b.config("secrets", "k", strings.Repeat("k", keySize)))
 	wantError(t, err, "add works.work.karmada.io")
+	_, err = b.open(b.config("secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev", "k", strings.Repeat("k", keySize)))
+	wantError(t, err, "add clusterrolloutsnapshots.fleet.skein.dev")
 }
 
 func TestEmbeddedEtcdIsPrivateLockedAndDurableInAnyDirectory(t *testing.T) {
