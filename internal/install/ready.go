@@ -133,6 +133,10 @@ func (h *Host) CheckServed(ctx context.Context) error {
 		}) {
 			return fmt.Errorf("the host does not list %s yet", groupVersion)
 		}
+		// The host's proxy learns that a service is available later than its discovery does.
+		if err := h.client.Discovery().RESTClient().Get().AbsPath("/apis", groupVersion).MaxRetries(0).Do(ctx).Error(); err != nil {
+			return fmt.Errorf("the host does not forward to %s yet: %w", groupVersion, err)
+		}
 	}
 	return nil
 }
