@@ -141,6 +141,7 @@ func (a *agentProcess) start(ctx context.Context, credential agent.Credential, s
 	}
 	address := member.Local(a.config)
 	members := member.NewPool(ctx, view.UID, func(string) (member.Address, error) { return address, nil })
+	a.listing = members.Listing
 	controllers := a.inMembers(view, members, registry)
 	if a.enabled.Has(nameCertRotation) {
 		controllers = append(controllers, func(ctx context.Context) error { return certrotation.Run(ctx, a.member.CoreV1(), secret) })

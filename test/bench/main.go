@@ -60,7 +60,10 @@ func (o options) run() (err error) {
 		return err
 	}
 	l := &lab{options: o, dir: dir}
-	defer func() { err = errors.Join(err, l.demo(context.WithoutCancel(ctx), "down"), os.RemoveAll(dir)) }()
+	defer func() {
+		cancel() // or the watches would complain as their servers go
+		err = errors.Join(err, l.demo(context.WithoutCancel(ctx), "down"), os.RemoveAll(dir))
+	}()
 	if err := l.start(ctx); err != nil {
 		return err
 	}

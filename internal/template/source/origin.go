@@ -27,6 +27,7 @@ type origin struct {
 	life    context.Context
 	source  *Source
 	only    metav1.ListOptions
+	read    reader
 	dynamic dynamic.Interface
 	crds    apiextensions.CustomResourceDefinitionsGetter
 	catalog *catalog.Catalog
@@ -43,7 +44,7 @@ type watched struct {
 	stop     context.CancelFunc
 }
 
-func newOrigin(ctx context.Context, source *Source, config *rest.Config, only metav1.ListOptions) (*origin, error) {
+func newOrigin(ctx context.Context, source *Source, config *rest.Config, only metav1.ListOptions, read reader) (*origin, error) {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func newOrigin(ctx context.Context, source *Source, config *rest.Config, only me
 		return nil, err
 	}
 	return &origin{
-		life: ctx, source: source, only: only, dynamic: objects, crds: crds,
+		life: ctx, source: source, only: only, read: read, dynamic: objects, crds: crds,
 		catalog: catalog.New(discoverer, names), kinds: map[schema.GroupVersionKind]*watched{},
 	}, nil
 }
@@ -185,11 +186,15 @@ func (o *origin) fetch(ctx context.Context, key template.Key) (*unstructured.Uns
 	return nil, nil
 }
 
-// read gets an object. On the host it lists by name: the right to get every resource includes running commands in pods.
-func (o *origin) read(ctx context.Context, objects dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error) {
-	if o == o.source.fleet {
-		return objects.Get(ctx, name, metav1.GetOptions{})
-	}
+// A reader fetches one object.
+type reader func(ctx context.Context, objects dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error)
+
+func byGet(ctx context.Context, objects dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error) {
+	return objects.Get(ctx, name, metav1.GetOptions{})
+}
+
+// byList is for the host, where the right to get every resource would include running commands in pods.
+func byList(ctx context.Context, objects dynamic.ResourceInterface, name string) (*unstructured.Unstructured, error) {
 	list, err := objects.List(ctx, mirror.Named(name))
 	if err != nil {
 		return nil, err

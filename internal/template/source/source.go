@@ -41,8 +41,8 @@ func New(ctx context.Context, fleet, host *rest.Config, dedicatedHost bool) (*So
 		consenting.LabelSelector = fleetv1alpha1.TemplateLabel + "=true"
 	}
 	var errs [2]error
-	s.fleet, errs[0] = newOrigin(ctx, s, fleet, metav1.ListOptions{})
-	s.host, errs[1] = newOrigin(ctx, s, host, consenting)
+	s.fleet, errs[0] = newOrigin(ctx, s, fleet, metav1.ListOptions{}, byGet)
+	s.host, errs[1] = newOrigin(ctx, s, host, consenting, byList)
 	return s, errors.Join(errs[:]...)
 }
 
