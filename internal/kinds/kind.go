@@ -55,8 +55,8 @@ type Kind interface {
 var (
 	// ErrCustomization is wrapped by the error of a script or a webhook. It is safe to show.
 	ErrCustomization = errors.New("customization failed")
-	// ErrPending means that a script or a webhook has yet to answer. Change nothing, and ask again soon.
-	ErrPending = errors.New("a customization has yet to answer")
+	// ErrPending means that a script, a webhook or a member's first list has yet to answer. Change nothing, and ask again soon.
+	ErrPending = errors.New("an answer has yet to come")
 )
 
 // Replicas is the divisible part of a template.

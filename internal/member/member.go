@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/skein-dev/skein/internal/catalog"
+	"github.com/skein-dev/skein/internal/kinds"
 	"github.com/skein-dev/skein/internal/mirror"
 	"github.com/skein-dev/skein/internal/wire"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -135,12 +136,16 @@ func (m *Member) Locate(kind schema.GroupVersionKind, namespace, name string) (R
 }
 
 // Copy returns the object at ref from the cache if it bears Skein's mark, and otherwise nil.
+// While a long first list is on its way, the error wraps kinds.ErrPending.
 func (m *Member) Copy(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
 	kind := m.watch(ref.Resource)
 	if !kind.Synced() {
 		ctx, cancel := context.WithTimeout(ctx, syncLimit)
 		defer cancel()
-		if err := kind.AwaitSync(ctx); err != nil {
+		switch err := kind.AwaitSync(ctx); {
+		case err != nil && !kind.Failing():
+			return nil, fmt.Errorf("%w: %s is still listing its %s", kinds.ErrPending, m.name, ref.GroupResource())
+		case err != nil:
 			return nil, fmt.Errorf("%s does not list its %s: check that it answers, and lets Skein list them", m.name, ref.GroupResource())
 		}
 	}

@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,8 @@ type Feed struct {
 	example   runtime.Object
 	listWatch cache.ListerWatcher
 	transform cache.TransformFunc
+	// failing is set from a request's failure until the next one is made.
+	failing *atomic.Bool
 }
 
 // From feeds a mirror from client with the objects that the selectors of only match. They have the
@@ -36,14 +39,15 @@ func From[List runtime.Object](client Client[List], example runtime.Object, only
 		options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
 		return options
 	}
+	failing := &atomic.Bool{}
 	return Feed{
-		example: example,
+		example: example, failing: failing,
 		listWatch: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return redial(ctx, func() (runtime.Object, error) { return client.List(ctx, narrow(options)) })
+				return redial(ctx, failing, func() (runtime.Object, error) { return client.List(ctx, narrow(options)) })
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				return redial(ctx, func() (watch.Interface, error) { return client.Watch(ctx, narrow(options)) })
+				return redial(ctx, failing, func() (watch.Interface, error) { return client.Watch(ctx, narrow(options)) })
 			},
 		},
 		transform: func(obj any) (any, error) {
@@ -76,9 +80,11 @@ func (f Feed) Fill(ctx context.Context, store cache.TransformingStore) {
 
 // redial repeats call while the server is away. Left to itself, an informer backs off for up to a
 // minute, and would stay stale that long after the server's return.
-func redial[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
+func redial[T any](ctx context.Context, failing *atomic.Bool, call func() (T, error)) (result T, err error) {
 	_ = wait.PollUntilContextCancel(ctx, redialInterval, true, func(context.Context) (bool, error) {
+		failing.Store(false)
 		result, err = call()
+		failing.Store(err != nil)
 		var status apierrors.APIStatus
 		away := err != nil && !errors.As(err, &status) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 		return !away, nil

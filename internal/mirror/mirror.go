@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +61,7 @@ func (c Change[T]) SpecChanged() bool {
 type Mirror[T Object] struct {
 	informer    cache.TypedSharedIndexInformer[T]
 	synced      cache.DoneChecker
+	failing     *atomic.Bool
 	subscribers []func(Change[T])
 
 	mu      sync.Mutex
@@ -76,7 +78,7 @@ type waiter struct {
 // New returns a mirror of the objects that feed yields. It is empty until Run is called.
 func New[T Object](feed Feed) *Mirror[T] {
 	informer := cache.NewSharedIndexInformer(feed.listWatch, feed.example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
-	m := &Mirror[T]{informer: cache.NewTypedSharedIndexInformer[T](informer)}
+	m := &Mirror[T]{informer: cache.NewTypedSharedIndexInformer[T](informer), failing: feed.failing}
 
 	// These calls fail only on an informer that has started.
 	utilruntime.Must(informer.SetTransform(feed.transform))
@@ -110,6 +112,9 @@ func (m *Mirror[T]) Run(ctx context.Context) { m.informer.RunWithContext(ctx) }
 
 // Synced reports whether the first list has arrived. Until then, absence means nothing.
 func (m *Mirror[T]) Synced() bool { return cache.IsDone(m.synced) }
+
+// Failing reports that the server has failed the last request, as opposed to taking its time over it.
+func (m *Mirror[T]) Failing() bool { return m.failing.Load() }
 
 // AwaitSync returns once Synced is true, or ctx ends.
 func (m *Mirror[T]) AwaitSync(ctx context.Context) error {

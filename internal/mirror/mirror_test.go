@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -28,6 +30,45 @@ func (s server) Watch(_ context.Context, options metav1.ListOptions) (watch.Inte
 		s.events.Action(watch.Bookmark, end)
 	}
 	return s.events, nil
+}
+
+// slow answers each request with the next error that it is given.
+type slow struct{ answers chan error }
+
+func (s slow) answer(ctx context.Context) error {
+	select {
+	case err := <-s.answers:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s slow) List(ctx context.Context, _ metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
+	return nil, s.answer(ctx)
+}
+
+func (s slow) Watch(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
+	return nil, s.answer(ctx)
+}
+
+func TestAServerThatTakesItsTimeIsNotFailing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := slow{make(chan error)}
+		m := mirror.New[*object](mirror.From(s, &object{}, metav1.ListOptions{}))
+		go m.Run(t.Context())
+		if synctest.Wait(); m.Failing() {
+			t.Error("failing before any answer")
+		}
+		s.answers <- apierrors.NewServiceUnavailable("away")
+		if synctest.Wait(); !m.Failing() {
+			t.Error("not failing after a refusal")
+		}
+		time.Sleep(time.Minute) // of the bubble's clock
+		if synctest.Wait(); m.Failing() {
+			t.Error("failing while the next request is open")
+		}
+	})
 }
 
 func at(version string) *object {

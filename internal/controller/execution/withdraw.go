@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skein-dev/skein/internal/dispatch"
+	"github.com/skein-dev/skein/internal/kinds"
 	"github.com/skein-dev/skein/internal/member"
 	"github.com/skein-dev/skein/internal/template"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -36,7 +37,7 @@ func (p *pass) withdraw(ctx context.Context) (bool, error) {
 		all, errs = all && gone, append(errs, err)
 	}
 	err := errors.Join(errs...)
-	if err != nil && !errors.Is(err, member.ErrInUse) {
+	if err != nil && !errors.Is(err, member.ErrInUse) && !errors.Is(err, kinds.ErrPending) {
 		if message := "The copy cannot be removed: " + err.Error(); p.condition(workv1alpha1.ConditionApplied, metav1.ConditionFalse, "RemoveFailed", message) {
 			p.hub.Events.Eventf(p.cluster, corev1.EventTypeWarning, "RemoveFailed", "Work %s: %s", p.work.Name, message)
 		}
