@@ -33,7 +33,7 @@ func (e *Embedded) Open(ctx context.Context, encryptionConfig string, host corev
 	return s, nil
 }
 
-// direct opens resources in server. Each has a client of its own, so that no watch waits for another's.
+// direct opens resources in server. Each has a client of its own, for the one watch that fills its cache.
 func direct(server *etcdserver.EtcdServer, compactor etcd3.Compactor) generic.StorageDecorator {
 	return func(
 		config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),

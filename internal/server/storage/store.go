@@ -49,7 +49,7 @@ type Store struct {
 	// keyring is nil if the keys come from a file.
 	keyring *keyring
 	full    atomic.Bool
-	// raw opens a resource, with no cache. Kubernetes' own brings a compactor, and then stopCompactor does nothing.
+	// raw opens a resource for its cache. Kubernetes' own brings a compactor, and then stopCompactor does nothing.
 	raw           generic.StorageDecorator
 	stopCompactor func()
 }
@@ -144,8 +144,9 @@ func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object)
 
 	decorator := cached(o.store.raw)
 	if resource == (schema.GroupResource{Resource: "events"}) {
-		// Many are written and few are read.
-		decorator = o.store.raw
+		// Many are written and few are read. With no cache, users' watches share a stream, which needs gRPC's buffers:
+		// a direct one can deadlock when many end at once.
+		decorator = generic.UndecoratedStorage
 	}
 	return generic.RESTOptions{
 		StorageConfig:  config,
