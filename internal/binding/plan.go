@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -82,6 +84,15 @@ type Outcome struct {
 	Evicted []workv1alpha2.GracefulEvictionTask
 	// Next is when the passing of time alone may change the plan. It is zero if it cannot.
 	Next time.Time
+}
+
+// MayGoAhead reports whether Works may be made from the binding before it has replaced current: nothing
+// but its revision is new, and no Lazy policy would take the old one as a sign of another edit.
+func (o Outcome) MayGoAhead(current workv1alpha2.Binding) bool {
+	lazy := o.Claim.Owner != nil && o.Claim.Owner.GetSpec().ActivationPreference == policyv1alpha1.LazyActivation
+	stored, next := RecordOf(current), RecordOf(o.Binding)
+	stored.Revision = next.Revision
+	return !lazy && reflect.DeepEqual(stored, next) && equality.Semantic.DeepEqual(current.GetSpec(), o.Binding.GetSpec())
 }
 
 // planner is one call of Plan.

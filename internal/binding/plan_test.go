@@ -137,6 +137,36 @@ func TestPlanChangesNothingItIsGivenAndIsIdempotent(t *testing.T) {
 	})
 }
 
+func TestOnlyAnEditThatChangesNothingButTheRevisionMayGoAhead(t *testing.T) {
+	web := deployment("web", 2)
+	relabelled := strings.Replace(web, "app: shop", "app: store", 1)
+	for name, tc := range map[string]struct {
+		terms, edit string
+		want        bool
+	}{
+		"a label":           {withDeps, relabelled, true},
+		"replicas":          {withDeps, deployment("web", 3), false},
+		"a dependency":      {withDeps, strings.Replace(web, "settings", "other", 1), false},
+		"under a Lazy term": {lazily, relabelled, false},
+	} {
+		w := newWorld()
+		w.do(policy("p", "web", tc.terms))
+		plan := func(manifest string) Outcome {
+			w.do(manifest)
+			out, err := Plan(t.Context(), w.input(w.keys()[0]))
+			if err != nil {
+				t.Fatal(err)
+			}
+			w.store(w.keys()[0], out.Binding)
+			return out
+		}
+		stored := plan(web).Binding
+		if got := plan(tc.edit).MayGoAhead(stored); got != tc.want {
+			t.Errorf("%s: may go ahead is %t", name, got)
+		}
+	}
+}
+
 func TestBindingNamesAreValidAndDistinct(t *testing.T) {
 	taken := sets.New[string]()
 	for _, key := range []template.Key{

@@ -3,7 +3,6 @@ package binding
 import (
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -70,13 +69,6 @@ func RecordOf(b workv1alpha2.Binding) Record {
 		_ = json.Unmarshal([]byte(text), &r.Selectors) // like a key, what cannot be read selects nothing
 	}
 	return r
-}
-
-// SameButRevision reports whether two bindings' records differ in nothing but the revision.
-func SameButRevision(a, b workv1alpha2.Binding) bool {
-	first, second := RecordOf(a), RecordOf(b)
-	first.Revision = second.Revision
-	return reflect.DeepEqual(first, second)
 }
 
 // Selects reports whether one of the dependencies without a name stands for t.

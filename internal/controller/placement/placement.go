@@ -159,7 +159,7 @@ func (r *Reconciler) store(ctx context.Context, t *template.Template, current wo
 		err = r.hub.Bindings.Create(ctx, b)
 	} else {
 		before = unscheduled(current)
-		err = r.update(ctx, current, b)
+		err = r.update(ctx, current, plan)
 		if plan.Schedule != nil {
 			status.SchedulerObservedGeneration = b.GetGeneration()
 		}
@@ -177,14 +177,13 @@ func (r *Reconciler) store(ctx context.Context, t *template.Template, current wo
 }
 
 // update writes a binding's spec and record, if they differ.
-func (r *Reconciler) update(ctx context.Context, current, b workv1alpha2.Binding) error {
-	if equality.Semantic.DeepEqual(current.GetSpec(), b.GetSpec()) {
-		if maps.Equal(current.GetAnnotations(), b.GetAnnotations()) {
-			return nil
-		}
-		if binding.SameButRevision(current, b) {
-			defer r.hub.Ahead.Add(b)()
-		}
+func (r *Reconciler) update(ctx context.Context, current workv1alpha2.Binding, plan binding.Outcome) error {
+	b := plan.Binding
+	if equality.Semantic.DeepEqual(current.GetSpec(), b.GetSpec()) && maps.Equal(current.GetAnnotations(), b.GetAnnotations()) {
+		return nil
+	}
+	if plan.MayGoAhead(current) {
+		defer r.hub.Ahead.Add(b)()
 	}
 	return r.hub.Bindings.Update(ctx, b)
 }
