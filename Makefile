@@ -43,8 +43,9 @@ test-skew: $(SKEW:%=bin/kubernetes-%) ## Run them on mixed versions of Kubernete
 bench: bin/skein $(CLUSTER_TOOLS) ## Measure the hub beside the floor; ARGS='-help' lists the options
 	go run ./test/bench $(ARGS)
 
-test-robustness: bin/skein $(CLUSTER_TOOLS) ## Play two random histories of writes and faults
+test-robustness: bin/skein $(CLUSTER_TOOLS) ## Play three random histories of writes and faults
 	$(ROBUSTNESS) -run NoHistory -seeds=1-2
+	$(ROBUSTNESS) -run NoHistory -seeds=3 -store=embedded
 
 soak: bin/skein $(CLUSTER_TOOLS) ## Play fifty; SEEDS=7 or SEEDS=1-9 picks some, and STORE=embedded the other store
 	$(ROBUSTNESS) -run NoHistory -seeds=$(SEEDS) -store=$(STORE) $(ARGS)
