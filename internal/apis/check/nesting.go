@@ -10,6 +10,9 @@ import (
 // just short of that could be stored, and would then break every list that it is in.
 const MaxNesting = 200
 
+// MaxReportNesting is for the status that a member reports of a copy, which ends up within its template's.
+const MaxReportNesting = MaxNesting / 2
+
 // Nesting refuses valid JSON whose objects and lists are more than most deep.
 func Nesting(path *field.Path, data []byte, most int) field.ErrorList {
 	depth, quoted := 0, false

@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/skein-dev/skein/internal/apis/check"
 	"github.com/skein-dev/skein/internal/dispatch"
 	"github.com/skein-dev/skein/internal/drift"
 	"github.com/skein-dev/skein/internal/kinds"
@@ -170,6 +172,12 @@ func (p *pass) writes() bool { return p.duties.Write && !p.work.Spec.SuspendDisp
 func reflectInto(ctx context.Context, status *workv1alpha1.ManifestStatus, kind kinds.Kind, live *unstructured.Unstructured) (err error) {
 	if status.Status, err = kind.Reflect(ctx, live); err != nil {
 		return err
+	}
+	if status.Status != nil {
+		if errs := check.Nesting(field.NewPath("status"), status.Status.Raw, check.MaxReportNesting); errs != nil {
+			status.Status = nil // or the server would refuse all the rest with it
+			return errs.ToAggregate()
+		}
 	}
 	healthy, err := kind.Health(ctx, live)
 	if err != nil {

@@ -1,12 +1,37 @@
 package execution
 
 import (
+	"context"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/skein-dev/skein/internal/apis/check"
+	"github.com/skein-dev/skein/internal/kinds"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
+
+// verbatim is a kind whose status is reported as it is given.
+type verbatim struct {
+	kinds.Kind
+	status string
+}
+
+func (k verbatim) Reflect(context.Context, *unstructured.Unstructured) (*runtime.RawExtension, error) {
+	return &runtime.RawExtension{Raw: []byte(k.status)}, nil
+}
+
+func TestAStatusThatTheServerWouldRefuseIsLeftOutAndSaysWhy(t *testing.T) {
+	deep := verbatim{status: strings.Repeat("[", check.MaxReportNesting+1) + strings.Repeat("]", check.MaxReportNesting+1)}
+	var status workv1alpha1.ManifestStatus
+	err := reflectInto(t.Context(), &status, deep, &unstructured.Unstructured{})
+	if status.Status != nil || err == nil || !strings.Contains(err.Error(), "more than 100 levels") {
+		t.Errorf("got the status %v and the error %v", status.Status, err)
+	}
+}
 
 func TestADigestIsDoubtedOnceAManifestMayHaveComeAndGone(t *testing.T) {
 	for generation, doubted := range map[int64]bool{4: false, 5: false, 6: true} {

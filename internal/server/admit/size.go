@@ -2,6 +2,7 @@ package admit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -38,16 +39,31 @@ type deliverable struct {
 
 func (deliverable) Validate(_ context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
 	if a.GetSubresource() != "" && a.GetSubresource() != "status" || !rights.IsTemplate(a.GetResource().Group) || jsonBound(reflect.ValueOf(a.GetObject()), 0) <= maxCompressed {
-		return nil
+		return checkManagers(a.GetObject())
 	}
 	template, err := o.GetObjectConvertor().ConvertToVersion(a.GetObject().DeepCopyObject(), a.GetKind().GroupVersion())
 	if err != nil {
 		return apierrors.NewInternalError(err)
 	}
 	if err = checkSize(template); a.GetSubresource() != "" && apierrors.IsRequestEntityTooLargeError(err) {
-		return nil // A status does not travel, but it is listed, and so its nesting counts.
+		err = nil // A status does not travel, but it is listed, and so its nesting counts.
 	}
-	return err
+	return cmp.Or(err, checkManagers(a.GetObject()))
+}
+
+// checkManagers bounds the nesting of an object's managedFields, which a client may write too.
+func checkManagers(object runtime.Object) error {
+	obj, ok := object.(metav1.Object)
+	if !ok {
+		return nil
+	}
+	errs := check.Each(field.NewPath("metadata", "managedFields"), obj.GetManagedFields(), func(path *field.Path, e *metav1.ManagedFieldsEntry) field.ErrorList {
+		return check.Nesting(path, e.FieldsV1.GetRawBytes(), 2*check.MaxNesting)
+	})
+	if errs != nil {
+		return apierrors.NewBadRequest(errs.ToAggregate().Error())
+	}
+	return nil
 }
 
 func checkSize(template runtime.Object) error {

@@ -15,6 +15,8 @@ import (
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/skein-dev/skein/internal/apis/check"
@@ -82,6 +84,42 @@ func TestTheNestingOfARawFieldCounts(t *testing.T) {
 	if err := checkSize(template); !apierrors.IsBadRequest(err) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAStatusAndManagedFieldsCountOnlyForTheirNesting(t *testing.T) {
+	nested := func(depth int) map[string]any {
+		content := map[string]any{}
+		for range depth {
+			content = map[string]any{"f:a": content}
+		}
+		return content
+	}
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Gadget"}
+	for name, tc := range map[string]struct {
+		key     string
+		value   any
+		refused bool
+	}{
+		"a long status":          {"status", strings.Repeat("a", 3<<20), false},
+		"a deep status":          {"status", nested(check.MaxNesting), true},
+		"managers of some depth": {"metadata", map[string]any{"managedFields": []any{map[string]any{"fieldsV1": nested(check.MaxNesting)}}}, false},
+		"deep managers":          {"metadata", map[string]any{"managedFields": []any{map[string]any{"fieldsV1": nested(2 * check.MaxNesting)}}}, true},
+	} {
+		gadget := &unstructured.Unstructured{Object: map[string]any{tc.key: tc.value}}
+		gadget.SetGroupVersionKind(kind)
+		write := admission.NewAttributesRecord(gadget, nil, kind, "", "g", kind.GroupVersion().WithResource("gadgets"), "status", admission.Update, nil, false, nil)
+		err := deliverable{}.Validate(t.Context(), write, &admission.RuntimeObjectInterfaces{ObjectConvertor: unconverted{}})
+		if (err != nil) != tc.refused || tc.refused && !strings.Contains(err.Error(), "levels deep") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+// unconverted serves a custom resource that has one version.
+type unconverted struct{ runtime.ObjectConvertor }
+
+func (unconverted) ConvertToVersion(obj runtime.Object, _ runtime.GroupVersioner) (runtime.Object, error) {
+	return obj, nil
 }
 
 func TestTheCheapBoundIsNeverBelowTheRealSize(t *testing.T) {

@@ -77,7 +77,7 @@ func validateReport(path *field.Path, status *runtime.RawExtension) field.ErrorL
 	if status == nil {
 		return nil
 	}
-	return check.Nesting(path, status.Raw, check.MaxNesting)
+	return check.Nesting(path, status.Raw, check.MaxReportNesting)
 }
 
 func validateHealth(path *field.Path, health workv1alpha2.ResourceHealth) field.ErrorList {

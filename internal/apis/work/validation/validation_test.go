@@ -57,7 +57,7 @@ func TestABindingReportsEachMemberOnce(t *testing.T) {
 }
 
 func TestAMembersReportMayNestOnlySoDeep(t *testing.T) {
-	deep := "status: " + strings.Repeat("[", check.MaxNesting+1) + strings.Repeat("]", check.MaxNesting+1)
+	deep := "status: " + strings.Repeat("[", check.MaxReportNesting+1) + strings.Repeat("]", check.MaxReportNesting+1)
 	ofWork := apitest.Parse[workv1alpha1.WorkStatus](t, "manifestStatuses: [{status: {ready: [1]}}, {"+deep+"}]")
 	apitest.WantErrors(t, ValidateWorkStatus(ofWork), "status.manifestStatuses[1].status")
 	ofBinding := apitest.Parse[workv1alpha2.ResourceBindingStatus](t, "aggregatedStatus: [{clusterName: a, "+deep+"}]")
