@@ -116,15 +116,30 @@ func (p *planner) serveUsers() {
 	}
 }
 
-// neededIn returns the clusters in which a user needs the template. A divided workload that is scaled
-// to zero has none, but its volumes must be there when it returns, even if it then has to wait for room.
+// neededIn returns the clusters in which a user needs the template. A divided workload that is scaled to zero has
+// none, but its volumes must be there when it returns, even if it then has to wait for room or for an eligible cluster.
+// Shares of zero record that. A workload that was running when it lost its last cluster leaves nothing behind.
 func (p *planner) neededIn(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
-	holdings := failover.Holdings(user.GetSpec())
-	scheduled := meta.FindStatusCondition(user.GetStatus().Conditions, workv1alpha2.ConditionScheduled)
-	if len(holdings) > 0 || !Divided(user.GetSpec()) || scheduled != nil && scheduled.Reason == string(schedule.NoClusterFit) {
+	spec := user.GetSpec()
+	if holdings := failover.Holdings(spec); len(holdings) > 0 || !Divided(spec) {
 		return holdings
 	}
-	return slices.DeleteFunc(slices.Clone(p.servedIn(user)), func(share workv1alpha2.TargetCluster) bool { return p.departed(share.Name) })
+	var kept []workv1alpha2.TargetCluster
+	for _, share := range p.servedIn(user) {
+		if spec.Replicas == 0 {
+			share.Replicas = 0
+		}
+		if wasIdle := spec.Replicas > 0 && share.Replicas == 0; !p.departed(share.Name) && (wasIdle || !Homeless(user)) {
+			kept = append(kept, share)
+		}
+	}
+	return kept
+}
+
+// Homeless reports whether no cluster is eligible for a binding as it now is.
+func Homeless(b workv1alpha2.Binding) bool {
+	scheduled := meta.FindStatusCondition(b.GetStatus().Conditions, workv1alpha2.ConditionScheduled)
+	return scheduled != nil && scheduled.Reason == string(schedule.NoClusterFit) && b.GetStatus().SchedulerObservedGeneration == b.GetGeneration()
 }
 
 // servedIn returns the clusters that the stored binding lists for a user.

@@ -24,6 +24,7 @@ func TestABindingFollowsItsHistory(t *testing.T) {
 	job := func(condition string) string {
 		return "{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: once}, status: {conditions: [{status: 'True', type: '" + condition + "'}]}}"
 	}
+	const nowhere = "placement: {clusterAffinity: {clusterNames: [c]}, replicaScheduling: {replicaSchedulingType: Divided}},"
 	const apart = "placement: {spreadConstraints: [{maxGroups: 1}], workloadAffinity: {antiAffinity: {groupByLabelKey: app}}},"
 
 	for name, tc := range map[string]struct {
@@ -59,6 +60,9 @@ func TestABindingFollowsItsHistory(t *testing.T) {
 
 		"it stays with a user scaled to zero": {[]string{web, settings, p(evenly + withDeps), deployment("web", 0)}, "settings", "a,b"},
 		"but not in a cluster that leaves":    {[]string{web, settings, p(evenly + withDeps), deployment("web", 0), "unjoin a"}, "settings", "b"},
+		"nor does it go if none is eligible":  {[]string{web, settings, p(evenly + withDeps), deployment("web", 0), p(nowhere + withDeps)}, "settings", "a,b"},
+		"even once the user is scaled up":     {[]string{web, settings, p(evenly + withDeps), deployment("web", 0), p(nowhere + withDeps), web}, "settings", "a,b"},
+		"it goes with a user that ran":        {[]string{web, settings, p(evenly + withDeps), p(nowhere + withDeps)}, "settings", "unbound"},
 
 		"a running Job moves":          {[]string{job(""), jobs(toA), jobs(toB)}, "once", "p b=1"},
 		"a finished one does not":      {[]string{job(""), jobs(toA), job("Complete"), jobs(toB)}, "once", "p a=1"},

@@ -157,7 +157,8 @@ func (w *world) checkDependency() error {
 	for _, user := range tokenUsers {
 		if b := w.bindings[user]; b != nil {
 			needed = needed.Union(sets.KeySet(holdings(b)))
-			idle = idle || divided(b) && b.Spec.Replicas == 0 // it keeps its dependencies where they were
+			// Scaled to zero, it keeps its dependencies where they were until it is placed again.
+			idle = idle || divided(b) && (b.Spec.Replicas == 0 || !scheduled(b) && len(holdings(b)) == 0)
 		}
 	}
 	if placed := sets.KeySet(holdings(w.bindings[token])); !placed.IsSuperset(needed) || !idle && !placed.Equal(needed) {

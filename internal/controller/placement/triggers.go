@@ -150,6 +150,9 @@ func (r *Reconciler) bindingChanged(ctx context.Context, c mirror.Change[workv1a
 		if heedsHealth(c.New.GetSpec()) && !equality.Semantic.DeepEqual(c.Old.GetStatus().AggregatedStatus, c.New.GetStatus().AggregatedStatus) {
 			r.parallel.Add(false, binding.KeyOf(c.New))
 		}
+		if binding.Homeless(c.Old) != binding.Homeless(c.New) {
+			r.parallel.Add(false, r.dependencies(c.New)...)
+		}
 		return
 	}
 
