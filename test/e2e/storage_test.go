@@ -198,7 +198,7 @@ func TestAServerThatCannotStartSaysWhyInOneSentence(t *testing.T) {
 apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
-- resources: [secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev]
+- resources: [secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev, clusterrolloutsnapshots.fleet.skein.dev]
   providers: [{secretbox: {keys: [{name: mine, secret: `+base64.StdEncoding.EncodeToString(make([]byte, 32))+`}]}}]`)
 	must(t, e.startSideServer(dataDir, "--encryption-provider-config="+config).end(syscall.SIGTERM))
 	fails("skein-encryption-key on the host does not hold the key", dataDir)
