@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/skein-dev/skein/internal/apis/check"
+	"github.com/skein-dev/skein/internal/apis/work/validation"
 	"github.com/skein-dev/skein/internal/dispatch"
 	"github.com/skein-dev/skein/internal/drift"
 	"github.com/skein-dev/skein/internal/kinds"
@@ -173,11 +173,9 @@ func reflectInto(ctx context.Context, status *workv1alpha1.ManifestStatus, kind 
 	if status.Status, err = kind.Reflect(ctx, live); err != nil {
 		return err
 	}
-	if status.Status != nil {
-		if errs := check.Nesting(field.NewPath("status"), status.Status.Raw, check.MaxReportNesting); errs != nil {
-			status.Status = nil // or the server would refuse all the rest with it
-			return errs.ToAggregate()
-		}
+	if errs := validation.ValidateReport(field.NewPath("status"), status.Status); errs != nil {
+		status.Status = nil // or the server would refuse all the rest with it
+		return errs.ToAggregate()
 	}
 	healthy, err := kind.Health(ctx, live)
 	if err != nil {

@@ -66,14 +66,14 @@ func ValidateBindingStatus(status *workv1alpha2.ResourceBindingStatus) field.Err
 			return slices.Concat(
 				check.Required(path.Child("clusterName"), s.ClusterName, "name the member"),
 				validateHealth(path.Child("health"), s.Health),
-				validateReport(path.Child("status"), s.Status),
+				ValidateReport(path.Child("status"), s.Status),
 			)
 		}),
 	)
 }
 
-// validateReport keeps one member's word from making every list of Works or bindings unreadable.
-func validateReport(path *field.Path, status *runtime.RawExtension) field.ErrorList {
+// ValidateReport keeps one member's word from making every list of Works or bindings unreadable.
+func ValidateReport(path *field.Path, status *runtime.RawExtension) field.ErrorList {
 	if status == nil {
 		return nil
 	}

@@ -50,7 +50,7 @@ func ValidateWorkStatus(status *workv1alpha1.WorkStatus) field.ErrorList {
 				return slices.Concat(
 					check.AtLeast(path.Child("identifier", "ordinal"), &s.Identifier.Ordinal, 0),
 					validateHealth(path.Child("health"), s.Health),
-					validateReport(path.Child("status"), s.Status),
+					ValidateReport(path.Child("status"), s.Status),
 				)
 			}),
 	)
