@@ -1,4 +1,4 @@
-# Every Go command here compiles with the same flags, so that Kubernetes is compiled only once, for all checkouts.
+# Every Go command here, but for the race detector, compiles with the same flags, so that Kubernetes is compiled only once, for all checkouts.
 export CGO_ENABLED := 0
 export GOFLAGS := -trimpath
 # golangci-lint's cache holds absolute paths, so findings cached in another checkout escape nolint comments here.
@@ -14,10 +14,13 @@ IMAGE ?= skein:$(VERSION)
 SEEDS ?= 1-50
 STORE ?= etcd
 CLUSTER_TOOLS := bin/kube-apiserver bin/kube-controller-manager bin/kubectl
-TOOLS := $(CLUSTER_TOOLS) bin/helm
+TOOLS := $(CLUSTER_TOOLS) bin/helm bin/prometheus
+UNIT = $$(go list ./... | grep -v /test/e2e)
+# The race detector needs a second build of everything. Without inlining and debug information that is cheaper, and finds the same races.
+RACE := -race -gcflags='all=-dwarf=false -l' -gcflags='std=-dwarf=false'
 ROBUSTNESS := go test -vet=off -ldflags='-s -w' -count=1 -timeout=0 -v ./test/robustness
 
-.PHONY: help bench demo demo-down test test-unit test-e2e test-skew test-robustness test-planted soak fuzz lint generate verify build dist images tools bin/skein
+.PHONY: help bench demo demo-down test test-unit test-browser test-race compile-race test-e2e test-skew test-robustness test-planted soak fuzz lint generate verify build dist images tools bin/skein
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -29,10 +32,20 @@ demo: bin/skein $(CLUSTER_TOOLS) ## Start a fleet of three members on this machi
 demo-down: bin/skein ## End the demo
 	@bin/skein demo down --dir "$(DEMO_DIR)"
 
-test: test-unit test-e2e test-robustness ## Run all tests
+test: test-unit test-browser test-e2e test-robustness ## Run all tests
 
-test-unit: ## Run the tests that need no fleet
-	go test -vet=off -ldflags='-s -w' $$(go list ./... | grep -v /test/e2e)
+test-unit: ## Run the tests that need no other program, those on the in-process hub among them
+	go test -vet=off -ldflags='-s -w' $(UNIT)
+
+test-browser: ## Run the dashboard's tests in Chromium
+	go test -vet=off -ldflags='-s -w' -tags=browser ./internal/cli/dashboard $(ARGS)
+
+test-race: ## Run those of test-unit under the race detector, which needs gcc
+	CGO_ENABLED=1 go test -vet=off -ldflags='-s -w' $(RACE) -timeout=20m $(UNIT)
+
+# Fills the build cache for test-race, and links nothing.
+compile-race:
+	CGO_ENABLED=1 go list -export -test $(RACE) $(UNIT) >/dev/null
 
 test-e2e: bin/skein $(TOOLS) ## Run the end-to-end tests; ARGS='-run Join' picks some
 	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4 -timeout=60m -v ./test/e2e $(ARGS)
@@ -43,19 +56,19 @@ test-skew: $(SKEW:%=bin/kubernetes-%) ## Run them on mixed versions of Kubernete
 bench: bin/skein $(CLUSTER_TOOLS) ## Measure the hub beside the floor; ARGS='-help' lists the options
 	go run ./test/bench $(ARGS)
 
-test-robustness: bin/skein $(CLUSTER_TOOLS) ## Play three random histories of writes and faults
-	$(ROBUSTNESS) -run NoHistory -seeds=1-2
-	$(ROBUSTNESS) -run NoHistory -seeds=3 -store=embedded
+test-robustness: bin/skein $(CLUSTER_TOOLS) ## Play three random histories of writes and faults, and two written ones
+	$(ROBUSTNESS) -run NoHistory -seeds=1-2,long-outages
+	$(ROBUSTNESS) -run NoHistory -seeds=3,release-without-dependency -store=embedded
 
 soak: bin/skein $(CLUSTER_TOOLS) ## Play fifty; SEEDS=7 or SEEDS=1-9 picks some, and STORE=embedded the other store
 	$(ROBUSTNESS) -run NoHistory -seeds=$(SEEDS) -store=$(STORE) $(ARGS)
 
-test-planted: bin/skein $(CLUSTER_TOOLS) ## Plant three bugs, and expect those histories to catch each
+test-planted: bin/skein $(CLUSTER_TOOLS) ## Plant a bug for each rule, and expect the robustness test to catch it
 	$(ROBUSTNESS) -run EachPlantedBug -planted
 
 FUZZTIME ?= 20s
 fuzz: ## Fuzz what Skein parses itself, each target for FUZZTIME; a failing input is saved in testdata as a seed
-	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal | while IFS=': ' read -r file _ target; do \
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' internal pkg | while IFS=': ' read -r file _ target; do \
 		go test -vet=off -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME) "./$${file%/*}" || exit; \
 	done
 
@@ -77,7 +90,7 @@ dist: ## Build archives with checksums into dist/; PLATFORMS=linux/amd64 picks s
 images: ## Build image tarballs named IMAGE into dist/, with no Docker; PLATFORMS picks some
 	IMAGE="$(IMAGE)" hack/release.sh images "$(DIST)" "$(VERSION)" $(filter linux/%,$(PLATFORMS))
 
-tools: $(TOOLS) ## Put Kubernetes' programs, kubectl and helm into bin/
+tools: $(TOOLS) ## Put Kubernetes' programs, kubectl, helm and Prometheus into bin/
 
 bin/skein:
 	@hack/progress.sh "Building skein (the first time, this compiles Kubernetes' libraries and takes minutes)" \

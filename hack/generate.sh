@@ -22,7 +22,7 @@ done
 
 # The packages whose types the API refers to. They are in the module cache, which openapi-gen must not write to.
 referenced=()
-for pkg in k8s.io/api/{core,admissionregistration}/v1 k8s.io/api/autoscaling/v2 k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1 \
+for pkg in k8s.io/api/{core,admissionregistration,networking}/v1 k8s.io/api/autoscaling/v2 k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1 \
   k8s.io/apimachinery/pkg/{apis/meta/v1,api/resource,runtime,util/intstr,version}; do
   referenced+=(--readonly-pkg "$pkg" "$pkg")
 done

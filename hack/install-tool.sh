@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # install-tool.sh NAME: puts one program into bin/, from conda-forge if micromamba is on PATH, or else built with Go.
 # kubernetes-VERSION is a directory with the server programs of that version, which only conda-forge has.
+# Prometheus is not built: without micromamba it is the one on PATH, or else Debian's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 kubernetes=1.34.3 # built with Go, the three have the version in go.mod instead
 helm=4.2.0
 golangci_lint=2.12.2
+prometheus=2.34.0
 name=${1:?usage: install-tool.sh NAME}
 
 case $name in
@@ -14,6 +16,7 @@ case $name in
   kubectl) package=kubernetes-client=$kubernetes ;;
   helm) package=kubernetes-helm=$helm module=helm.sh/helm/v4/cmd/helm@v$helm ;;
   golangci-lint) package=golangci-lint=$golangci_lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint ;;
+  prometheus) package=prometheus=$prometheus ;;
   kubernetes-*) package=kubernetes-server=${name#kubernetes-} ;;
   *) echo "install-tool.sh: unknown tool $name" >&2; exit 1 ;;
 esac
@@ -27,8 +30,8 @@ from_conda() {
   esac
 }
 
-# Kubernetes' programs are tools of the main module, so they share its build cache.
-# Unless they are told their version they report v0.0.0, which kubectl and helm refuse.
+# Kubernetes' programs are tools of the main module, so they share its build cache. Unless the linker sets their version they
+# report v0.0.0, which kubectl and helm refuse.
 from_main_module() {
   local version major minor flags='-s -w' variables
   version=$(go list -m -f '{{.Version}}' k8s.io/kubernetes)
@@ -39,10 +42,29 @@ from_main_module() {
   go build -ldflags="$flags" -o "bin/$name" "k8s.io/kubernetes/cmd/$name"
 }
 
+# Debian's package is only unpacked. Installing it needs root, and starts a server that listens on every address.
+prometheus_from_system() {
+  local found
+  rm -f bin/prometheus # bin/ may be on PATH
+  if found=$(command -v prometheus); then
+    ln -sf "$found" bin/prometheus
+    return
+  fi
+  rm -rf bin/.deb
+  mkdir bin/.deb
+  if ! (cd bin/.deb && apt-get download -q prometheus && dpkg-deb --extract prometheus_*.deb .); then
+    echo "install-tool.sh: put micromamba or prometheus on PATH, or on Debian and Ubuntu run apt-get update" >&2
+    exit 1
+  fi
+  ln -sf .deb/usr/bin/prometheus bin/prometheus
+}
+
 mkdir -p bin
 export CGO_ENABLED=0 GOFLAGS=-trimpath
 if command -v micromamba >/dev/null; then
   from_conda
+elif [[ $name == prometheus ]]; then
+  prometheus_from_system
 elif [[ $name == kubernetes-* ]]; then
   echo "install-tool.sh: put micromamba on PATH, or kube-apiserver and kube-controller-manager ${name#kubernetes-} into bin/$name/" >&2
   exit 1

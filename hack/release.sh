@@ -16,7 +16,7 @@ for platform; do
   os=${platform%/*} arch=${platform#*/}
   name=skein-$version-$os-$arch
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -o "$stage/$name/skein" \
-    -ldflags="-s -w -X github.com/skein-dev/skein/internal/version.release=$version" ./cmd/skein
+    -ldflags="-s -w -X github.com/skein-dev/skein/internal/kube/version.release=$version" ./cmd/skein
   if [ "$form" = images ]; then
     go -C hack/image run . -program "$stage/$name/skein" -arch "$arch" -tag "$IMAGE" -o "$out/$name.image.tar"
     echo "$out/$name.image.tar"

@@ -3,7 +3,7 @@ image: ""
 # Secrets in skein-system for pulling it, as [{name: NAME}].
 imagePullSecrets: []
 
-# The volume of the embedded store. It has room for a full store and for the copy that defragmenting makes.
+# The volume of the embedded store. It has space for a full store and for the copy that defragmenting makes.
 volume:
   size: 20Gi
   # Empty for the host's default.
@@ -14,6 +14,8 @@ etcd:
   servers: []
   # A Secret in skein-system with ca.crt, tls.crt and tls.key.
   secret: ""
+  # True if that etcd stores only Skein's data, which lets Skein compact and defragment it. Otherwise that is yours to do.
+  dedicated: false
 
 # A Secret in skein-system whose config.yaml is an EncryptionConfiguration, to use in place of a generated key.
 encryptionSecret: ""

@@ -1,4 +1,4 @@
-# Restores a backup that arrives on standard input into the API server's volume. See docs/storage.md.
+# Restores a backup that arrives on standard input into the API server's volume. See docs/restore.md.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -6,11 +6,11 @@ import (
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
-	"github.com/skein-dev/skein/internal/server"
+	"github.com/skein-dev/skein/internal/apiserver"
 )
 
 func main() {
-	if err := server.NewCommand().ExecuteContext(genericapiserver.SetupSignalContext()); err != nil {
+	if err := apiserver.NewCommand().ExecuteContext(genericapiserver.SetupSignalContext()); err != nil {
 		os.Exit(1)
 	}
 }

@@ -9,14 +9,15 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl knows
 	componentcli "k8s.io/component-base/cli"
 
+	"github.com/skein-dev/skein/internal/apiserver"
 	"github.com/skein-dev/skein/internal/cli"
 	"github.com/skein-dev/skein/internal/controller"
-	"github.com/skein-dev/skein/internal/server"
+	"github.com/skein-dev/skein/internal/demo"
 )
 
 func main() {
 	root := cli.NewCommand()
-	root.AddCommand(server.NewCommand(), controller.NewCommand())
+	root.AddCommand(apiserver.NewCommand(), controller.NewCommand(), demo.NewCommand())
 	root.SetContext(genericapiserver.SetupSignalContext())
 	if err := componentcli.RunNoErrOutput(root); err != nil {
 		os.Exit(cli.Report(os.Stderr, err))

@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/skein-dev/skein/internal/registry"
 	"github.com/skein-dev/skein/pkg/generated/openapi"
+	"github.com/skein-dev/skein/pkg/registry"
 )
 
 const apiIntroduction = `# API reference
@@ -23,7 +23,7 @@ Each kind is followed by the types that it holds. ` + "`kubectl explain`" + ` pr
 |---|---|
 `
 
-// ours finds, in the name of one of Skein's definitions, the end that is used here: policy.v1alpha1.Placement.
+// ours matches the name of one of Skein's definitions, and captures the suffix that is used here: policy.v1alpha1.Placement.
 var ours = regexp.MustCompile(`\.skein\.(?:.*\.)?(\w+\.\w+\.\w+)$`)
 
 func apiPage() string {
@@ -60,7 +60,7 @@ type apiWriter struct {
 	page        strings.Builder
 }
 
-// write adds a type's section, and then those of the types that it holds and that its package defines.
+// write adds a type's section, and then the sections of its fields' types that are defined in the same package.
 func (w *apiWriter) write(name, level string) {
 	if w.written[name] {
 		return
@@ -68,7 +68,7 @@ func (w *apiWriter) write(name, level string) {
 	w.written[name] = true
 	schema := w.definitions[name]
 	fmt.Fprintf(&w.page, "\n%s %s\n\n%s\n\n| Field | Type | Meaning |\n|---|---|---|\n", level, title(name), prose(schema.Description))
-	var held []string
+	var contained []string
 	for _, field := range slices.Sorted(maps.Keys(schema.Properties)) {
 		if level == "###" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, field) {
 			continue
@@ -80,17 +80,17 @@ func (w *apiWriter) write(name, level string) {
 		}
 		w.page.WriteString(row("`"+field+"`", text, meaning(property)))
 		if ref != "" {
-			held = append(held, ref)
+			contained = append(contained, ref)
 		}
 	}
-	for _, ref := range held {
+	for _, ref := range contained {
 		if strings.TrimSuffix(ref, path.Ext(ref)) == strings.TrimSuffix(name, path.Ext(name)) {
 			w.write(ref, "####")
 		}
 	}
 }
 
-// describe names a field's type, and returns the definition of Skein's that it holds, if any.
+// describe names a field's type. It also returns the Skein definition that the type refers to, if any.
 func describe(schema spec.Schema) (text, ref string) {
 	switch name := schema.Ref.String(); {
 	case ours.MatchString(name):

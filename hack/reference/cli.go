@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
+	"github.com/skein-dev/skein/internal/apiserver"
 	"github.com/skein-dev/skein/internal/cli"
 	"github.com/skein-dev/skein/internal/controller"
-	"github.com/skein-dev/skein/internal/server"
+	"github.com/skein-dev/skein/internal/demo"
 )
 
 const cliIntroduction = `# Command reference
@@ -28,7 +29,7 @@ const cliIntroduction = `# Command reference
 
 func cliPage() string {
 	root := cli.NewCommand()
-	root.AddCommand(server.NewCommand(), controller.NewCommand())
+	root.AddCommand(apiserver.NewCommand(), controller.NewCommand(), demo.NewCommand())
 	connection := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	genericclioptions.NewConfigFlags(false).AddFlags(connection)
 
@@ -37,7 +38,7 @@ func cliPage() string {
 	for _, cmd := range root.Commands() {
 		page.WriteString(row(fmt.Sprintf("[`%s`](#skein-%[1]s)", cmd.Name()), prose(cmd.Short)))
 	}
-	// Without their defaults, one of which is in the home directory of whoever runs this.
+	// The defaults are left out, because one of them is a path in the home directory of whoever runs the generator.
 	page.WriteString("\n## Connection flags\n\nThese are kubectl's. A command's own flag of the same name takes the place of one.\n\n| Flag | Meaning |\n|---|---|\n")
 	connection.VisitAll(func(flag *pflag.Flag) { page.WriteString(row(spelling(flag), prose(flag.Usage))) })
 	for _, cmd := range root.Commands() {
@@ -88,7 +89,7 @@ func spelling(flag *pflag.Flag) string {
 	return "`" + text + "`"
 }
 
-// preset is a flag's default, unless that is nothing.
+// preset returns a flag's default as a code span, or "" if the default is a zero value.
 func preset(flag *pflag.Flag) string {
 	if slices.Contains([]string{"", "[]", "false", "0", "0s"}, flag.DefValue) {
 		return ""

@@ -8,9 +8,9 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/rest"
 
-	"github.com/skein-dev/skein/internal/hub"
-	"github.com/skein-dev/skein/internal/manifest"
-	"github.com/skein-dev/skein/internal/pin"
+	"github.com/skein-dev/skein/internal/cli/apply"
+	"github.com/skein-dev/skein/internal/cli/manifest"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -23,18 +23,18 @@ refers to, to the clusters named. Applying it again with other clusters moves it
 		Args:    cobra.NoArgs,
 	}
 	var files resource.FilenameOptions
-	terms := pin.Terms{Dependencies: true}
+	settings := apply.Settings{Dependencies: true}
 	hubFlags := addHubFlagsButCluster(cmd.Flags())
 	cmd.Flags().StringSliceVarP(&files.Filenames, "filename", "f", nil, "File or directory of manifests, or - for standard input.")
 	cmd.Flags().BoolVarP(&files.Recursive, "recursive", "R", false, "Read directories recursively.")
 	everywhere := cmd.Flags().Bool("all-clusters", false, "Send the manifests to every cluster, also those that join later.")
-	cmd.Flags().StringSliceVar(&terms.Clusters, "cluster", nil, "Member clusters to send the manifests to.")
+	cmd.Flags().StringSliceVar(&settings.Clusters, "cluster", nil, "Member clusters to send the manifests to.")
 	dryRun := cmd.Flags().Bool("dry-run", false, "Have the fleet check the manifests and their policies, and store nothing.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if len(files.Filenames) == 0 || *everywhere == (len(terms.Clusters) > 0) {
+		if len(files.Filenames) == 0 || *everywhere == (len(settings.Clusters) > 0) {
 			return errors.New("give the manifests with -f, and either --cluster NAME,... or --all-clusters")
 		}
-		var in pin.Manifests
+		var in apply.Manifests
 		if in.Objects, err = manifest.Read(files); err != nil {
 			return err
 		}
@@ -49,18 +49,18 @@ refers to, to the clusters named. Applying it again with other clusters moves it
 		if err != nil {
 			return err
 		}
-		return fleet.Apply(cmd.Context(), in, terms)
+		return fleet.Apply(cmd.Context(), in, settings)
 	}
 	return cmd
 }
 
-func connectToPin(cmd *cobra.Command, h hub.Hub, dryRun bool) (pin.Fleet, error) {
+func connectToPin(cmd *cobra.Command, h hubconfig.Hub, dryRun bool) (apply.Fleet, error) {
 	if err := h.Check(cmd.Context()); err != nil {
-		return pin.Fleet{}, err
+		return apply.Fleet{}, err
 	}
-	// A policy is written just before its template, and would be warned of matching none.
+	// A policy is written just before its template, so the server would warn that the policy matches nothing.
 	h.Fleet.WarningHandlerWithContext = rest.NoWarnings{}
-	return pin.Connect(h.Fleet, dryRun, func(line string) {
+	return apply.Connect(h.Fleet, dryRun, func(line string) {
 		if dryRun {
 			line += " (dry run)"
 		}

@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/skein-dev/skein/internal/hub"
-	"github.com/skein-dev/skein/internal/server/storage"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	"github.com/skein-dev/skein/internal/storage"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -24,7 +24,8 @@ func newBackupCommand() *cobra.Command {
 		Short: "Save the embedded store to a file, while Skein runs",
 		Long: `Save the embedded store to a file, while Skein runs. The file is replaced only by a backup that matches its hash.
 
-Secrets stay encrypted, and their key is not in the file: keep the host's Secret ` + keySecret + ` too.`,
+Secrets stay encrypted, and their key is not in the file: keep the host's Secret ` + keySecret + ` too.
+No backup is taken while that Secret does not contain the keys that the store needs.`,
 		Example: "  skein backup fleet.db",
 		Args:    oneFile,
 	}
@@ -33,7 +34,7 @@ Secrets stay encrypted, and their key is not in the file: keep the host's Secret
 		if args[0] == stdinName {
 			return errors.New("a backup is checked before it is kept, so it needs a file: name one")
 		}
-		backup, err := operate(cmd.Context(), hubFlags, hub.BackupPath)
+		backup, err := operate(cmd.Context(), hubFlags, hubconfig.BackupPath)
 		if err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ If the command is interrupted, nothing is lost: run it again.`,
 	}
 	hubFlags := addHubFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		answer, err := operate(cmd.Context(), hubFlags, hub.RotateKeyPath)
+		answer, err := operate(cmd.Context(), hubFlags, hubconfig.RotateKeyPath)
 		if err != nil {
 			return err
 		}

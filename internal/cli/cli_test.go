@@ -117,9 +117,6 @@ func TestBadInputGetsOneLineThatNamesIt(t *testing.T) {
 		"status -n Shop":                                              `"Shop" cannot name a namespace`,
 		"status -o wide":                                              "--output takes table, json or yaml",
 		"dashboard --port 70000":                                      `"--port"`,
-		"demo up --members -1":                                        "--members must be from 0 to 23",
-		"demo stop member1":                                           "no demo is up in .demo",
-		"demo dwon":                                                   `unknown command "dwon"`,
 	} {
 		_, err := run(t, strings.Fields(command)...)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {

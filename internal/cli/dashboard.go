@@ -8,10 +8,10 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/skein-dev/skein/internal/dashboard"
+	"github.com/skein-dev/skein/internal/cli/dashboard"
 )
 
-// usualPort makes a link that one person shares open in another's dashboard.
+// usualPort is fixed so that a link which one person shares opens in another person's dashboard.
 const usualPort = 7546
 
 func newDashboardCommand() *cobra.Command {

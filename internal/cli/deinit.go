@@ -12,7 +12,7 @@ func newDeinitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "deinit",
 		Short: "Remove Skein from the host, and leave the members' workloads running",
-		Long: `Remove Skein from the host: its processes, APIServices, roles and finalizers. No member is touched.
+		Long: `Remove Skein from the host: its processes, APIServices and roles. No member is touched.
 
 The namespace skein-system stays, with the data, the encryption key and the members' credentials, so that
 ` + "`skein init`" + ` brings the fleet back as it was. This works while Skein is down, and can be run again.`,

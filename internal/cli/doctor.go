@@ -7,16 +7,18 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/skein-dev/skein/internal/doctor"
+	"github.com/skein-dev/skein/internal/cli/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation and each member, and name the cure",
-		Long: `Check the APIServices, the certificate, the processes, the store and each member, and name the cure for what is wrong.
+		Long: `Check the APIServices, the certificate, the processes, the encryption key, the store and each member, and name the cure for what is wrong.
 
-It changes nothing, and works while Skein is down. It exits with 1 if it finds trouble, but not for a warning.`,
+It proves that changes reach the leading controller with a probe, which is a condition in the Fleet's status that does not stay, and checks that ready members answer their Works. It waits up to 15 seconds for both.
+
+It changes nothing else, and works while Skein is down. It exits with 1 if it finds trouble, but not for a warning.`,
 		Args: cobra.NoArgs,
 	}
 	hubFlags := addHubFlags(cmd.Flags())
@@ -31,7 +33,7 @@ It changes nothing, and works while Skein is down. It exits with 1 if it finds t
 		}
 		var verdict error
 		for _, f := range findings {
-			// The details quote members and pods, whose words must not steer the terminal or pass for findings.
+			// The details quote text from members and pods, which must not control the terminal or look like further findings.
 			detail := printers.EscapeTerminal(strings.Join(strings.Fields(f.Detail), " "))
 			fmt.Fprintf(cmd.OutOrStdout(), "%-8s %s: %s\n", f.Verdict, f.Part, detail)
 			if f.Cure != "" {

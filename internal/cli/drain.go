@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/drain"
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/drain"
+	"github.com/skein-dev/skein/internal/cli/membership"
 )
 
 func newDrainCommand() *cobra.Command {
@@ -17,7 +17,8 @@ func newDrainCommand() *cobra.Command {
 		Long: `Cordon a cluster, evict its workloads, and wait until they have left.
 
 Each old copy runs until its replacement is healthy, unless its policy says otherwise. A workload with nowhere
-to go stays, and the command fails. The cluster goes on draining after the command ends, until skein uncordon.`,
+to go stays, and the command fails. Volume claims and other data stay, and are listed.
+The cluster goes on draining after the command ends, until skein uncordon.`,
 		Example: "  skein drain paris --dry-run",
 		Args:    cobra.MatchAll(oneName, clusterName),
 	}
@@ -33,7 +34,7 @@ to go stays, and the command fails. The cluster goes on draining after the comma
 		if err != nil {
 			return err
 		}
-		// First of all, so that someone who could not follow the drain does not begin one.
+		// Forecast before tainting, so that a user without the rights to follow a drain does not begin one.
 		forecast, err := drain.Survey(ctx, hub, name)
 		if err != nil {
 			return err

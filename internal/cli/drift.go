@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/drift/report"
+	"github.com/skein-dev/skein/internal/cli/drift"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
@@ -39,7 +39,7 @@ Values are shown only to those who may read Works, and a Secret's never.`,
 		if err != nil {
 			return err
 		}
-		found, err := report.Read(cmd.Context(), client, *hubFlags.Namespace, *cluster)
+		found, err := drift.Read(cmd.Context(), client, *hubFlags.Namespace, *cluster)
 		if err != nil {
 			return err
 		}

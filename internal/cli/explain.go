@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/skein-dev/skein/internal/explain"
-	"github.com/skein-dev/skein/internal/snapshot"
+	"github.com/skein-dev/skein/internal/cli/explain"
+	"github.com/skein-dev/skein/internal/cli/simulate"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -40,7 +40,7 @@ It reads with your own rights, and says what it could not read.`,
 		if err != nil {
 			return err
 		}
-		fleet, err := snapshot.Read(cmd.Context(), hub, []string{key.Namespace}, time.Now())
+		fleet, err := simulate.Read(cmd.Context(), hub, []string{key.Namespace}, time.Now())
 		if err != nil {
 			return err
 		}
@@ -54,12 +54,12 @@ It reads with your own rights, and says what it could not read.`,
 }
 
 // connect opens the hub for a command that reads the fleet, and passes on the server's warnings.
-func (f hubFlags) connect(cmd *cobra.Command) (*snapshot.Hub, error) {
+func (f hubFlags) connect(cmd *cobra.Command) (*simulate.Hub, error) {
 	hub, err := f.hub()
 	if err != nil {
 		return nil, err
 	}
 	warnings := rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	hub.Host.WarningHandler, hub.Fleet.WarningHandler = warnings, warnings
-	return snapshot.Connect(cmd.Context(), hub)
+	return simulate.Connect(cmd.Context(), hub)
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/skein-dev/skein/internal/hub"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 var errNoCluster = errors.New("the kubeconfig is missing, or its context names no cluster in it: give the host's or the fleet's with --kubeconfig, or choose a --context")
@@ -27,7 +27,7 @@ func addHubFlags(flags *pflag.FlagSet) hubFlags {
 	return f
 }
 
-func connectToHub(cmd *cobra.Command) (*genericclioptions.ConfigFlags, func() (hub.Hub, error)) {
+func connectToHub(cmd *cobra.Command) (*genericclioptions.ConfigFlags, func() (hubconfig.Hub, error)) {
 	f := addHubFlags(cmd.Flags())
 	return f.ConfigFlags, f.hub
 }
@@ -40,17 +40,17 @@ func addHubFlagsButCluster(flags *pflag.FlagSet) hubFlags {
 	return f
 }
 
-func (f hubFlags) hub() (hub.Hub, error) {
+func (f hubFlags) hub() (hubconfig.Hub, error) {
 	config, err := f.ToRESTConfig()
 	if err != nil {
-		return hub.Hub{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
+		return hubconfig.Hub{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	// This is where kubectl goes when nothing names a server.
+	// kubectl falls back to this address when nothing names a server.
 	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" {
-		return hub.Hub{}, errNoCluster
+		return hubconfig.Hub{}, errNoCluster
 	}
 	config.QPS = -1
-	return hub.New(config), nil
+	return hubconfig.New(config), nil
 }
 
 // memberFlags say how to reach a member as its administrator.
@@ -79,7 +79,7 @@ func loadKubeconfig(prefix, path, context string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s-kubeconfig: %w", prefix, err)
 	}
-	// Not the deferred loader, which in a pod would take an empty file to mean the pod's own cluster.
+	// Avoid the deferred loader: in a pod, it would take an empty file to mean the pod's own cluster.
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("%s-kubeconfig: %s selects no cluster: check the file, or choose one with %[1]s-context", prefix, rules.GetDefaultFilename())

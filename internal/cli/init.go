@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/skein-dev/skein/internal/install"
+	"github.com/skein-dev/skein/internal/cli/install"
 )
 
 type initFlags struct {

@@ -9,8 +9,9 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/yaml"
 
-	"github.com/skein-dev/skein/internal/interpret"
-	"github.com/skein-dev/skein/internal/manifest"
+	"github.com/skein-dev/skein/internal/cli/interpret"
+	"github.com/skein-dev/skein/internal/cli/manifest"
+	"github.com/skein-dev/skein/internal/plan/interpreter/custom"
 	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
 )
 
@@ -25,12 +26,12 @@ type interpretOptions struct {
 func newInterpretCommand() *cobra.Command {
 	var o interpretOptions
 	cmd := &cobra.Command{
-		Use:   "interpret -f FILE (--check | --operation OPERATION)",
+		Use:   "interpret [-f FILE] (--check | --operation OPERATION)",
 		Short: "Try a customization on a file, offline",
 		Long: fmt.Sprintf(`Check the scripts of ResourceInterpreterCustomizations, or print what an operation makes of an object.
 
-The files may hold CRDs too. An operation without a script is answered as the fleet would answer it, from
-the CRD or the built-in rules. No server is contacted.
+The files may contain CRDs too. An operation without a script is answered as the fleet would answer it, from
+the CRD or the built-in rules, which need no -f. No server is contacted.
 
 Operations: %s`, configv1alpha1.Operations()),
 		Example: `  skein interpret -f artifacts/examples/custom/herd-customization.yaml --check
@@ -52,14 +53,7 @@ Operations: %s`, configv1alpha1.Operations()),
 }
 
 func (o interpretOptions) run(cmd *cobra.Command) error {
-	if len(o.files.Filenames) == 0 {
-		return errors.New("give the customizations with -f FILE, -f DIR or -f -")
-	}
-	objects, err := manifest.Read(o.files)
-	if err != nil {
-		return err
-	}
-	sources, err := interpret.Load(objects)
+	sources, err := o.sources()
 	if err != nil {
 		return err
 	}
@@ -88,6 +82,20 @@ func (o interpretOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
+func (o interpretOptions) sources() (custom.Sources, error) {
+	switch {
+	case len(o.files.Filenames) > 0:
+		objects, err := manifest.Read(o.files)
+		if err != nil {
+			return custom.Sources{}, err
+		}
+		return interpret.Load(objects)
+	case o.check:
+		return custom.Sources{}, errors.New("give the customizations with -f FILE, -f DIR or -f -")
+	}
+	return custom.Sources{}, nil
+}
+
 // readOne returns the only object in a file, or nil if none is named.
 func readOne(flag, path string) (*unstructured.Unstructured, error) {
 	if path == "" {
@@ -98,7 +106,7 @@ func readOne(flag, path string) (*unstructured.Unstructured, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	if len(objects) != 1 {
-		return nil, fmt.Errorf("%s: %s must hold one object, not %d", flag, path, len(objects))
+		return nil, fmt.Errorf("%s: %s must contain one object, not %d", flag, path, len(objects))
 	}
 	return objects[0].Unstructured, nil
 }

@@ -42,6 +42,10 @@ spec:
 		herds + "--operation Milk" + goats:                              "is not one of",
 		herds + "--operation Prune":                                     "give the object",
 	}
+	failed := " --observed-file " + file("apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: etl}\nstatus: {phase: Failed}")
+	cases["--operation InterpretHealth"+failed] = "healthy: false\nmessage: status.phase is Failed\nreason: Failed"
+	cases[herds+"--operation InterpretHealth"+failed] = "healthy: false"
+	cases["--check"] = "give the customizations with -f"
 	page, err := os.ReadFile("docs/customization.md")
 	if err != nil {
 		t.Fatal(err)

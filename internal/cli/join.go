@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kubernetes/pkg/util/taints"
 
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/skein-dev/skein/internal/hub"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 func newKubeconfigCommand() *cobra.Command {
@@ -16,11 +16,11 @@ func newKubeconfigCommand() *cobra.Command {
 		Short: "Print a kubeconfig for the fleet endpoint",
 		Long: `Print a kubeconfig for the fleet endpoint, where kubectl, helm and GitOps tools apply templates.
 
-It holds one context, with the same credentials that you use for the host.`,
+It has one context, with the same credentials that you use for the host.`,
 		Example: "  skein kubeconfig >fleet.kubeconfig",
 		Args:    cobra.NoArgs,
 	}
-	// These are the flags that ConfigFlags offers too, but it does not give out the kubeconfig that they amount to.
+	// ConfigFlags offers the same flags, but does not expose the merged kubeconfig that results from them.
 	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
 	cmd.Flags().StringVar(&rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the host's kubeconfig.")
 	names := clientcmd.RecommendedConfigOverrideFlags("")
@@ -40,7 +40,7 @@ It holds one context, with the same credentials that you use for the host.`,
 			return fmt.Errorf("cannot use the kubeconfig: %w", err)
 		}
 		// A host that is out of reach just now is no reason to withhold the file.
-		if err := hub.New(config).Check(cmd.Context()); errors.Is(err, hub.ErrNotInstalled) {
+		if err := hubconfig.New(config).Check(cmd.Context()); errors.Is(err, hubconfig.ErrNotInstalled) {
 			return err
 		} else if err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", err)
@@ -49,7 +49,7 @@ It holds one context, with the same credentials that you use for the host.`,
 		if err != nil {
 			return err
 		}
-		fleet, err := hub.FleetKubeconfig(&host)
+		fleet, err := hubconfig.FleetKubeconfig(&host)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/migrate"
+	"github.com/skein-dev/skein/internal/cli/migrate"
 )
 
 func newMigrateCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func newMigrateCommand() *cobra.Command {
 runs in the members. Stop Karmada's controllers first. Karmada is only read.
 
 A workload that Skein would render or place differently is suspended: it keeps running untouched, and is listed
-with the command that resumes it. A second run finishes an interrupted one, and leaves alone what was carried before.`,
+with the command that resumes it. A second run finishes an interrupted one, and leaves alone what was copied before.`,
 		Example: "  skein migrate --from-kubeconfig karmada.kubeconfig --dry-run",
 		Args:    cobra.NoArgs,
 	}
@@ -53,7 +53,7 @@ with the command that resumes it. A second run finishes an interrupted one, and 
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
-		return m.Await(ctx, report.Arrivals)
+		return m.Await(ctx, report.Adoptions)
 	}
 	return cmd
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/skein-dev/skein/internal/pin"
-	"github.com/skein-dev/skein/internal/promote"
-	"github.com/skein-dev/skein/internal/snapshot"
+	"github.com/skein-dev/skein/internal/cli/apply"
+	"github.com/skein-dev/skein/internal/cli/promote"
+	"github.com/skein-dev/skein/internal/cli/simulate"
 )
 
 func newPromoteCommand() *cobra.Command {
@@ -45,7 +45,7 @@ The member is read as you, through its proxy, unless --cluster-kubeconfig is giv
 		if p.Fleet, err = connectToPin(cmd, h, *dryRun); err != nil {
 			return err
 		}
-		if err := p.Fleet.Check(ctx, pin.Terms{Clusters: []string{p.Cluster}}); err != nil {
+		if err := p.Fleet.Check(ctx, apply.Settings{Clusters: []string{p.Cluster}}); err != nil {
 			return err
 		}
 		member := h.Member(p.Cluster)
@@ -61,15 +61,15 @@ The member is read as you, through its proxy, unless --cluster-kubeconfig is giv
 		if err != nil {
 			return err
 		}
-		live, err := snapshot.Fetch(member, namespace, args)
+		live, err := simulate.Fetch(member, namespace, args)
 		if err != nil {
 			return fmt.Errorf("reading %s from %s: %w", strings.Join(args, " "), p.Cluster, err)
 		}
-		reader, err := snapshot.Connect(ctx, h)
+		reader, err := simulate.Connect(ctx, h)
 		if err != nil {
 			return err
 		}
-		fleet, err := snapshot.Read(ctx, reader, []string{namespace}, time.Now())
+		fleet, err := simulate.Read(ctx, reader, []string{namespace}, time.Now())
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
 )
 
 type registerFlags struct {
@@ -99,13 +99,13 @@ func (f *registerFlags) register(ctx context.Context, name string) (*membership.
 	return fleet.RegisterWithAccount(ctx, registration, traits)
 }
 
-// newUnregisterCommand is unjoin, which for a Pull cluster cannot remove the agent without a way into the member.
+// newUnregisterCommand is unjoin with the member's kubeconfig required: without it, a Pull cluster's agent cannot be removed.
 func newUnregisterCommand() *cobra.Command {
 	cmd := newUnjoinCommand()
 	cmd.Use = "unregister NAME --cluster-kubeconfig FILE"
 	cmd.Short = "Remove a Pull cluster from the fleet, and its agent from it"
 	cmd.Long = `Remove a Pull cluster from the fleet. Its agent takes out what Skein placed, and is then removed itself.
-The agent's credential is worth nothing from then on.
+The agent's credential is no longer valid after that.
 
 This needs your own rights on the host as well as in the member: an agent cannot delete its Cluster.`
 	cmd.Example = "  skein unregister paris --cluster-kubeconfig paris.kubeconfig"

@@ -1,6 +1,5 @@
-// Package cli holds the commands of skein.
-// It parses flags, loads kubeconfigs and prints; the work is done by the packages that it calls.
-// Results go to standard output, and progress and warnings to standard error.
+// Package cli defines the commands of skein. It parses flags, loads kubeconfigs and prints; the work is done by the packages that
+// it calls. Results go to standard output, and progress and warnings to standard error.
 package cli
 
 import (
@@ -15,7 +14,7 @@ import (
 	"github.com/skein-dev/skein/internal/cli/inspect"
 )
 
-// NewCommand returns the root command, without the servers that cmd/skein adds to it.
+// NewCommand returns the root command, without the servers and the demo, which cmd/skein adds to it.
 func NewCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "skein",
@@ -51,7 +50,9 @@ Commands that talk to Skein take either the host's kubeconfig or the fleet's.`,
 		newStatusCommand(),
 		newDashboardCommand(),
 		newExplainCommand(),
+		newWaitCommand(),
 		newDriftCommand(),
+		newLeftoversCommand(),
 		newPreviewCommand(),
 		newInterpretCommand(),
 		newApplyCommand(),
@@ -60,7 +61,6 @@ Commands that talk to Skein take either the host's kubeconfig or the fleet's.`,
 		newBackupCommand(),
 		newRestoreCommand(),
 		newRotateKeyCommand(),
-		newDemoCommand(),
 		newVersionCommand(),
 	)
 	root.AddCommand(inspect.Commands(connectToHub, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})...)

@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"github.com/skein-dev/skein/internal/survey"
+	"github.com/skein-dev/skein/internal/cli/survey"
 )
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the fleet's clusters and workloads, troubles first",
-		Long: `Show what needs attention, and then the clusters, workloads, rollouts and drift.
+		Long: `Show what is wrong, what waits for a person and what is not known, and then the clusters, workloads, rollouts and drift.
 
 It reads every namespace with your own rights or, if it may not, that of your context, and says what it could not read.`,
 		Example: "  skein status\n  skein status -n shop,billing -o json",
@@ -41,7 +41,7 @@ It reads every namespace with your own rights or, if it may not, that of your co
 	return cmd
 }
 
-// surveyFlags are kubectl's, but for --namespace, which takes several and defaults to all.
+// surveyFlags are kubectl's flags, except that --namespace takes several names and defaults to all.
 type surveyFlags struct {
 	hubFlags
 	namespaces *[]string

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
 )
 
 func newCordonCommand() *cobra.Command {
@@ -63,7 +63,8 @@ NoSchedule keeps away the workloads that do not tolerate it. NoExecute also evic
 	return cmd
 }
 
-// taintArguments allows for the resource that kubectl wants before the name. A name never looks like a taint.
+// taintArguments splits the arguments into a name and taints, and skips the word "cluster" that kubectl wants before the name. A
+// name never looks like a taint.
 func taintArguments(args []string) (name string, words []string) {
 	if len(args) > 1 && (args[0] == "cluster" || args[0] == "clusters") && clusterName(nil, args[1:]) == nil {
 		args = args[1:]

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
 )
 
 func newUnjoinCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func newUnjoinCommand() *cobra.Command {
 		Short: "Remove a cluster from the fleet",
 		Long: `Remove a cluster from the fleet, with what Skein placed in it and Skein's ServiceAccount there.
 
-Nothing that Skein did not create is deleted. If the member does not answer, it is removed from the fleet
+Volume claims, volumes and deletion-protected objects stay, and are listed. Nothing that Skein did not create is deleted. If the member does not answer, it is removed from the fleet
 all the same, and what stayed in it is listed.`,
 		Example: "  skein unjoin paris --keep-workloads",
 		Args:    cobra.MatchAll(oneName, clusterName),

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skein-dev/skein/internal/version"
+	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func newVersionCommand() *cobra.Command {
 		if err == nil {
 			server, err = h.Version(cmd.Context())
 		}
-		// This is the first command after a download, when there is no server yet.
+		// A missing server is not a failure: this is the first command after a download, when there is no server yet.
 		if err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "The server's version is unknown:", err)
 			return

@@ -16,18 +16,20 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/skein-dev/skein/internal/agent"
-	"github.com/skein-dev/skein/internal/controller/certrotation"
-	"github.com/skein-dev/skein/internal/controller/custody"
-	"github.com/skein-dev/skein/internal/member"
-	"github.com/skein-dev/skein/internal/state"
+	"github.com/skein-dev/skein/internal/controller/cluster/certrotation"
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/controller/runtime/member"
+	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
+	"github.com/skein-dev/skein/internal/kube/agentcredential"
+	"github.com/skein-dev/skein/internal/kube/memberconfig"
+	"github.com/skein-dev/skein/internal/model/agent"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
 const reconnectInterval = 2 * time.Second
 
-// agentProcess runs the controllers of one Pull member, beside it.
+// agentProcess runs the controllers of one Pull member, inside that member.
 type agentProcess struct {
 	supervisor
 	endpoints
@@ -53,7 +55,8 @@ func newAgentCommand() *cobra.Command {
 			if err := errors.Join(err, a.probing.Validate(), a.election.validate()); err != nil {
 				return err
 			}
-			if a.secret.Namespace, a.secret.Name, _ = strings.Cut(secret, "/"); a.secret.Namespace == "" || a.secret.Name == "" {
+			a.secret.Namespace, a.secret.Name, _ = strings.Cut(secret, "/")
+			if a.secret.Namespace == "" || a.secret.Name == "" {
 				return errors.New("--hub-secret must name the Secret that `skein register` made, as NAMESPACE/NAME")
 			}
 			if a.config, err = loadKubeconfig(kubeconfig); err != nil {
@@ -62,12 +65,13 @@ func newAgentCommand() *cobra.Command {
 			if a.member, err = kubernetes.NewForConfig(a.config); err != nil {
 				return err
 			}
+			a.contact = newContact(a.election.leaseDuration)
 			return a.serve(command.Context(), a.config, a.endpoints, a.followSecret)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "Kubeconfig of the member. In a pod, leave it out.")
-	flags.StringVar(&secret, "hub-secret", "", "The member's Secret that holds the agent's credential for the host, as NAMESPACE/NAME.")
+	flags.StringVar(&secret, "hub-secret", "", "The member's Secret that contains the agent's credential for the host, as NAMESPACE/NAME.")
 	flags.StringSliceVar(&controllers, "controllers", []string{"*"}, controllersUsage)
 	a.addFlags(flags)
 	a.election.addFlags(flags)
@@ -75,7 +79,7 @@ func newAgentCommand() *cobra.Command {
 	return command
 }
 
-// followSecret works with the credential in the Secret, and begins anew whenever that changes.
+// followSecret runs the agent with the credential in the Secret, and restarts it whenever the Secret changes.
 func (a *agentProcess) followSecret(ctx context.Context) error {
 	a.starting.Store(true)
 	follow(ctx, a.member.CoreV1(), a.secret, func(ctx context.Context, secret *corev1.Secret) {
@@ -89,29 +93,34 @@ func (a *agentProcess) followSecret(ctx context.Context) error {
 	return nil
 }
 
-// connect works whenever it holds the cluster's Lease, which is also how the hub hears that it is alive.
+// connect runs the controllers whenever this process is the holder of the cluster's Lease. The renewals of that Lease are also
+// the agent's heartbeat to the hub.
 func (a *agentProcess) connect(ctx context.Context, secret *corev1.Secret) error {
 	if secret == nil {
 		return fmt.Errorf("the member has no Secret %s: run `skein register`", a.secret)
 	}
-	credential, err := agent.ReadCredential(secret)
+	credential, err := agentcredential.Read(secret)
 	if err != nil {
 		return err
 	}
-	if err := a.confirm(ctx, credential); err != nil {
+	if err := a.confirmCluster(ctx, credential); err != nil {
 		return err
 	}
 	a.starting.Store(false)
-	candidate := custody.Candidate{Namespace: clusterv1alpha1.ExecutionNamespace(credential.Cluster), Office: agent.LeaseName, Identity: identity(a.probeAddress)}
-	return a.election.lead(ctx, credential.Config(), candidate, func(ctx context.Context, _ *custody.Term) {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	go a.contact.keep(ctx, pingBy(credential.Config()), nil)
+	candidate := sharding.Candidate{Namespace: clusterv1alpha1.ExecutionNamespace(credential.Cluster), LeaseName: agent.LeaseName, Identity: identity(a.probeAddress)}
+	return a.election.lead(ctx, credential.Config(), candidate, func(ctx context.Context, _ *sharding.Term) {
 		a.supervise(ctx, func(ctx context.Context) ([]func(context.Context) error, error) {
 			return a.start(ctx, credential, secret)
 		})
 	})
 }
 
-// confirm keeps a Secret that was copied to another cluster, as by the restore of a backup, from making two members of one.
-func (a *agentProcess) confirm(ctx context.Context, credential agent.Credential) error {
+// confirmCluster checks that the agent runs in the cluster that registered. Otherwise a Secret that was copied to another
+// cluster, as by the restore of a backup, would make two clusters act as one member.
+func (a *agentProcess) confirmCluster(ctx context.Context, credential agentcredential.Credential) error {
 	hub, err := versioned.NewForConfig(credential.Config())
 	if err != nil {
 		return err
@@ -129,20 +138,20 @@ func (a *agentProcess) confirm(ctx context.Context, credential agent.Credential)
 	return nil
 }
 
-func (a *agentProcess) start(ctx context.Context, credential agent.Credential, secret *corev1.Secret) ([]func(context.Context) error, error) {
-	view, err := state.NewAgentView(ctx, credential.Config(), credential.Cluster)
+func (a *agentProcess) start(ctx context.Context, credential agentcredential.Credential, secret *corev1.Secret) ([]func(context.Context) error, error) {
+	view, err := hubcache.NewAgentView(ctx, credential.Config(), credential.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	// The fleet's CRDs are templates, which an agent may not read. The member has a copy of each that matters here.
-	registry, err := view.WatchKinds(credential.Config(), a.config)
+	interpreters, err := view.WatchInterpreters(credential.Config(), a.config)
 	if err != nil {
 		return nil, err
 	}
-	address := member.Local(a.config)
-	members := member.NewPool(ctx, view.UID, func(string) (member.Address, error) { return address, nil })
+	address := memberconfig.Local(a.config)
+	members := member.NewPool(ctx, view.UID, nil, func(string) (memberconfig.Address, error) { return address, nil })
 	a.listing = members.Listing
-	controllers := a.inMembers(view, members, registry)
+	controllers := a.inMembers(view, members, interpreters)
 	if a.enabled.Has(nameCertRotation) {
 		controllers = append(controllers, func(ctx context.Context) error { return certrotation.Run(ctx, a.member.CoreV1(), secret) })
 	}

@@ -5,20 +5,20 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/skein-dev/skein/internal/controller/cronhpa"
-	"github.com/skein-dev/skein/internal/controller/federatedhpa"
-	"github.com/skein-dev/skein/internal/controller/memberhpa"
-	"github.com/skein-dev/skein/internal/kinds"
-	"github.com/skein-dev/skein/internal/state"
+	"github.com/skein-dev/skein/internal/controller/autoscaling/cronhpa"
+	"github.com/skein-dev/skein/internal/controller/autoscaling/federatedhpa"
+	"github.com/skein-dev/skein/internal/controller/autoscaling/memberhpa"
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/plan/interpreter"
 )
 
-// autoscalers is assemble for the controllers that scale templates.
-func (p *process) autoscalers(h *state.Hub, registry kinds.Finder, now clock.PassiveClock) (controllers []func(context.Context) error) {
+// autoscalers subscribes the enabled controllers that scale templates, and returns their Run functions.
+func (p *process) autoscalers(h *hubcache.Hub, interpreters interpreter.Finder, now clock.PassiveClock) (controllers []func(context.Context) error) {
 	if p.enabled.Has(nameFederatedHPA) {
-		controllers = append(controllers, federatedhpa.New(h, registry, now, p.hpaPeriod).Run)
+		controllers = append(controllers, federatedhpa.New(h, interpreters, now, p.hpaPeriod).Run)
 	}
 	if p.enabled.Has(nameCronHPA) {
-		controllers = append(controllers, cronhpa.New(h, registry, now).Run)
+		controllers = append(controllers, cronhpa.New(h, interpreters, now).Run)
 	}
 	if p.enabled.Has(nameHPAMarker) {
 		controllers = append(controllers, memberhpa.NewMarker(h).Run)

@@ -16,10 +16,10 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/skein-dev/skein/internal/controller/clusterstatus"
-	"github.com/skein-dev/skein/internal/controller/custody"
-	"github.com/skein-dev/skein/internal/controller/placement"
-	"github.com/skein-dev/skein/internal/state"
+	"github.com/skein-dev/skein/internal/controller/cluster/clusterstatus"
+	"github.com/skein-dev/skein/internal/controller/propagation/scheduler"
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -36,7 +36,7 @@ type options struct {
 	agentGrace    time.Duration
 	hpaPeriod     time.Duration
 	probing       clusterstatus.Probing
-	placing       placement.Options
+	scheduling    scheduler.Options
 }
 
 // NewCommand returns the command that runs the controllers until its context ends.
@@ -51,7 +51,7 @@ func NewCommand() *cobra.Command {
 		SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
 			enabled, err := hubNames.read(command, o.controllers)
-			if err := errors.Join(err, o.probing.Validate(), o.placing.Validate(), o.election.validate()); err != nil {
+			if err := errors.Join(err, o.probing.Validate(), o.scheduling.Validate(), o.election.validate()); err != nil {
 				return err
 			}
 			if renewDeadline := o.election.renewDeadline(); o.agentGrace < renewDeadline {
@@ -69,7 +69,7 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&o.serverCAFile, "server-ca-file", "", "CA certificates that verify --server. Without it, those that the server keeps in its Secret on the host.")
 	flags.StringSliceVar(&o.controllers, "controllers", []string{"*"}, controllersUsage)
 	flags.BoolVar(&o.dedicatedHost, "dedicated-host", false, "Treat every host object as a template, and write its status. Only for a host whose workload controllers are off.")
-	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease "+fleetv1alpha1.SystemNamespace+"/"+custody.FleetOffice+" on the host, or that of the --cluster-selector.")
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease "+fleetv1alpha1.SystemNamespace+"/"+sharding.FleetLease+" on the host, or that of the --cluster-selector.")
 	flags.StringVar(&o.selector, "cluster-selector", "", "Run only the controllers that act in members, for the Push clusters whose labels match. A process without this flag must run too, for the fleet-wide controllers and the other members.")
 	flags.DurationVar(&o.agentGrace, "cluster-monitor-grace-period", 40*time.Second, "How long an agent may be silent before its cluster is Unknown.")
 	flags.DurationVar(&o.hpaPeriod, "horizontal-pod-autoscaler-sync-period", 15*time.Second, "How often each FederatedHPA's metrics are read.")
@@ -77,7 +77,7 @@ func NewCommand() *cobra.Command {
 	o.endpoints.addFlags(flags)
 	command.AddCommand(newAgentCommand())
 	o.probing.AddFlags(flags)
-	o.placing.AddFlags(flags)
+	o.scheduling.AddFlags(flags)
 	return command
 }
 
@@ -90,25 +90,35 @@ func (o options) run(ctx context.Context, enabled sets.Set[string]) error {
 	if err != nil {
 		return err
 	}
-	p := &process{supervisor: supervisor{enabled: enabled, probing: o.probing}, config: config, agentGrace: o.agentGrace, hpaPeriod: o.hpaPeriod, placing: o.placing}
-	work := p.work
+	p := &process{supervisor: supervisor{enabled: enabled, probing: o.probing}, config: config, agentGrace: o.agentGrace, hpaPeriod: o.hpaPeriod, scheduling: o.scheduling}
+	p.contact = newContact(o.election.leaseDuration)
+	var throughHost ping
+	if o.server != "" {
+		throughHost = pingBy(config.Host)
+	}
+	work, keepContact := p.work, func(ctx context.Context) { p.contact.keep(ctx, pingBy(config.Fleet), throughHost) }
 	if o.server != "" && o.serverCAFile == "" {
 		host, err := corev1client.NewForConfig(config.Host)
 		if err != nil {
 			return err
 		}
-		work = func(ctx context.Context, term *custody.Term) { p.workTrusting(ctx, term, host) }
+		work = func(ctx context.Context, term *sharding.Term) { p.workTrusting(ctx, term, host) }
+		keepContact = func(ctx context.Context) { p.contact.keepTrusting(ctx, config.Fleet, host, throughHost) }
 	}
 	return p.serve(ctx, config.Host, o.endpoints, func(ctx context.Context) error {
-		if o.leaderElect {
-			return o.election.lead(ctx, config.Host, custody.NewCandidate(identity(o.endpoints.probeAddress), selector), work)
+		go keepContact(ctx)
+		if !o.leaderElect {
+			work(ctx, nil)
+			return nil
 		}
-		work(ctx, nil)
-		return nil
+		// A process that is cut off makes way for a standby. While the server is down for all, the leader stays, and repairs
+		// drift from its caches.
+		candidate := sharding.NewCandidate(identity(o.endpoints.probeAddress), selector)
+		return p.contact.unlessCutOff(ctx, func(ctx context.Context) error { return o.election.lead(ctx, config.Host, candidate, work) })
 	})
 }
 
-// clusterSelector returns nil for a process that is no split.
+// clusterSelector parses --cluster-selector. It returns nil for a process that is not part of a shard.
 func (o options) clusterSelector(enabled sets.Set[string]) (labels.Selector, error) {
 	if o.selector == "" {
 		return nil, nil
@@ -127,17 +137,18 @@ func (o options) clusterSelector(enabled sets.Set[string]) (labels.Selector, err
 	return selector, nil
 }
 
-// loadKubeconfig falls back, given no path, on the ServiceAccount of the pod.
+// loadKubeconfig loads a kubeconfig, or uses the pod's ServiceAccount if path is empty.
 func loadKubeconfig(path string) (*rest.Config, error) {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}, nil).ClientConfig()
 }
 
-func (o options) hubConfig() (state.Config, error) {
+func (o options) hubConfig() (hubcache.Config, error) {
 	host, err := loadKubeconfig(o.kubeconfig)
 	if err != nil {
-		return state.Config{}, fmt.Errorf("--kubeconfig must name a kubeconfig of the host cluster: %w", err)
+		return hubcache.Config{}, fmt.Errorf("--kubeconfig must name a kubeconfig of the host cluster: %w", err)
 	}
-	// The workers bound what is in flight, and the servers' own flow control does the rest.
+	// There is no client-side rate limit: the number of workers bounds concurrent requests, and the servers have their own flow
+	// control.
 	host.QPS, host.UserAgent, host.WarningHandlerWithContext = -1, "skein-controller", rest.NoWarnings{}
 	// Both servers are near, and a compressed watch costs each end CPU and a buffer of its own.
 	host.DisableCompression = true
@@ -147,5 +158,5 @@ func (o options) hubConfig() (state.Config, error) {
 		fleet.Host, fleet.ServerName, fleet.Insecure, fleet.CAData, fleet.CAFile = o.server, "", false, nil, o.serverCAFile
 	}
 	fleet.Host = strings.TrimSuffix(fleet.Host, "/") + fleetv1alpha1.ProxyPath
-	return state.Config{Fleet: fleet, Host: host, DedicatedHost: o.dedicatedHost}, nil
+	return hubcache.Config{Fleet: fleet, Host: host, DedicatedHost: o.dedicatedHost}, nil
 }

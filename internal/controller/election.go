@@ -16,10 +16,11 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/utils/clock"
 
-	"github.com/skein-dev/skein/internal/controller/custody"
+	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
 )
 
-// An election goes by one duration, the Lease's. The others keep the proportions of Kubernetes' 15, 10 and 2 seconds.
+// An election is configured by the Lease's duration alone. The renew deadline and the retry period keep the proportions of
+// Kubernetes' defaults of 15, 10 and 2 seconds.
 type election struct{ leaseDuration time.Duration }
 
 func (e *election) addFlags(flags *pflag.FlagSet) {
@@ -27,7 +28,7 @@ func (e *election) addFlags(flags *pflag.FlagSet) {
 		"How long a standby waits for a silent leader. A leader that cannot renew its Lease for two thirds of this stops working.")
 }
 
-// validate refuses what a Lease cannot record, for a standby would then take over early.
+// validate refuses a duration that a Lease cannot record, because a standby would then take over early.
 func (e *election) validate() error {
 	if e.leaseDuration < time.Second || e.leaseDuration%time.Second != 0 {
 		return fmt.Errorf("--leader-elect-lease-duration: a Lease cannot last %s: give whole seconds, such as 15s", e.leaseDuration)
@@ -37,9 +38,9 @@ func (e *election) validate() error {
 
 func (e *election) renewDeadline() time.Duration { return e.leaseDuration * 2 / 3 }
 
-// lead runs work whenever this process holds the Lease. Losing it, as when the host is away, ends
-// the work but not the process, which stands for election again.
-func (e *election) lead(ctx context.Context, host *rest.Config, candidate custody.Candidate, work func(context.Context, *custody.Term)) error {
+// lead runs work whenever this process is the holder of the Lease. Losing the Lease, as when the host is down, ends the work but
+// not the process, which rejoins the election.
+func (e *election) lead(ctx context.Context, host *rest.Config, candidate sharding.Candidate, work func(context.Context, *sharding.Term)) error {
 	leases, err := coordinationv1.NewForConfig(host)
 	for err == nil && ctx.Err() == nil {
 		err = e.serveTerm(ctx, leases, candidate, work)
@@ -48,14 +49,14 @@ func (e *election) lead(ctx context.Context, host *rest.Config, candidate custod
 }
 
 // serveTerm waits to be elected, and gives up the Lease only after the work has stopped.
-func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGetter, candidate custody.Candidate, work func(context.Context, *custody.Term)) error {
+func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGetter, candidate sharding.Candidate, work func(context.Context, *sharding.Term)) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	term, elected := custody.NewTerm(candidate, clock.RealClock{}, end), make(chan struct{})
+	term, elected := sharding.NewTerm(candidate, clock.RealClock{}, end), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Name: candidate.Office,
+		Name: candidate.LeaseName,
 		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: candidate.Namespace, Name: candidate.Office},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: candidate.Namespace, Name: candidate.LeaseName},
 			Client:     term.Elect(leases),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: candidate.Identity},
 		},
@@ -82,8 +83,8 @@ func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGe
 	return nil
 }
 
-// identity names this process in the Lease. No two live processes share a host name and a port, so
-// where there is a fixed one, a process that is killed and restarted takes its Lease back at once.
+// identity names this process in the Lease. No two live processes share a host name and a port, so a fixed probe port gives a
+// stable identity, with which a killed and restarted process takes its Lease back at once.
 func identity(probeAddress string) string {
 	hostname, err := os.Hostname()
 	if _, port, _ := net.SplitHostPort(probeAddress); err != nil || hostname == "localhost" || port == "" || port == "0" {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -9,17 +10,20 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/skein-dev/skein/internal/controller/custody"
-	"github.com/skein-dev/skein/internal/mirror"
-	"github.com/skein-dev/skein/internal/servingcert"
+	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
+	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/kube/servingcert"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-// follow runs work with a Secret, or with nil while there is none. Whenever that changes, it ends the work and begins anew.
+var certificateSecret = cache.NewObjectName(fleetv1alpha1.SystemNamespace, servingcert.SecretName)
+
+// follow runs work with a Secret, or with nil while there is none. Whenever the Secret changes, it cancels work and runs it
+// again.
 func follow(ctx context.Context, cluster corev1client.SecretsGetter, name cache.ObjectName, work func(context.Context, *corev1.Secret)) {
 	changed := make(chan struct{}, 1)
-	secrets := mirror.New[*corev1.Secret](mirror.From(cluster.Secrets(name.Namespace), &corev1.Secret{}, mirror.Named(name.Name)))
-	secrets.Subscribe(func(c mirror.Change[*corev1.Secret]) {
+	secrets := informer.New[*corev1.Secret](informer.From(cluster.Secrets(name.Namespace), &corev1.Secret{}, informer.Named(name.Name)))
+	secrets.Subscribe(func(c informer.Change[*corev1.Secret]) {
 		if !c.Replay && (len(c.Versions()) == 1 || c.Old.ResourceVersion != c.New.ResourceVersion) {
 			select {
 			case changed <- struct{}{}:
@@ -42,20 +46,38 @@ func follow(ctx context.Context, cluster corev1client.SecretsGetter, name cache.
 	}
 }
 
-// workTrusting is work, with Skein's server verified by the authorities that it keeps in a Secret on the host.
-func (p *process) workTrusting(ctx context.Context, term *custody.Term, host corev1client.SecretsGetter) {
+// workTrusting is like work, but verifies Skein's API server with the CA certificates that the server keeps in a Secret on the
+// host.
+func (p *process) workTrusting(ctx context.Context, term *sharding.Term, host corev1client.SecretsGetter) {
 	p.starting.Store(true)
 	defer p.starting.Store(false)
-	name := cache.NewObjectName(fleetv1alpha1.SystemNamespace, servingcert.SecretName)
-	follow(ctx, host, name, func(ctx context.Context, secret *corev1.Secret) {
+	follow(ctx, host, certificateSecret, func(ctx context.Context, secret *corev1.Secret) {
 		if secret == nil {
 			p.starting.Store(true)
-			klog.FromContext(ctx).Info("Waiting for the API server to make its certificate; if it has one of yours, give --server-ca-file", "secret", name)
+			klog.FromContext(ctx).Info("Waiting for the API server to make its certificate; if it has one of yours, give --server-ca-file", "secret", certificateSecret)
 			<-ctx.Done()
 			return
 		}
-		p.config.Fleet = rest.CopyConfig(p.config.Fleet)
-		p.config.Fleet.ServerName, p.config.Fleet.CAData = servingcert.Host, secret.Data[servingcert.AuthoritiesKey]
+		p.config.Fleet = trusting(p.config.Fleet, secret)
 		p.work(ctx, term)
 	})
+}
+
+// keepTrusting is to keep what workTrusting is to work.
+func (c *contact) keepTrusting(ctx context.Context, fleet *rest.Config, host corev1client.SecretsGetter, throughHost ping) {
+	follow(ctx, host, certificateSecret, func(ctx context.Context, secret *corev1.Secret) {
+		own := func(context.Context) error {
+			return fmt.Errorf("there is no Secret %s to verify it with; if it has a certificate of yours, give --server-ca-file", certificateSecret)
+		}
+		if secret != nil {
+			own = pingBy(trusting(fleet, secret))
+		}
+		c.keep(ctx, own, throughHost)
+	})
+}
+
+func trusting(fleet *rest.Config, secret *corev1.Secret) *rest.Config {
+	fleet = rest.CopyConfig(fleet)
+	fleet.ServerName, fleet.CAData = servingcert.Host, secret.Data[servingcert.AuthoritiesKey]
+	return fleet
 }

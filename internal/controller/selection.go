@@ -50,7 +50,7 @@ var known = []string{
 	nameServiceExport, nameEndpointSlice, nameServiceImport, nameMultiClusterService, nameEndpointSliceCollect, nameEndpointSliceDispatch,
 }
 
-// perMember are the controllers that act in members. They are all that a split runs.
+// perMember are the controllers that act in members. They are all that a shard runs.
 var perMember = []string{nameClusterStatus, nameExecution, nameWorkStatus, nameServiceExport, nameEndpointSliceCollect}
 
 var (
@@ -75,7 +75,7 @@ func (n names) String() string {
 	return strings.Join(all, ", ")
 }
 
-// read is choose, with a warning for each unknown name.
+// read calls choose, and prints a warning for each unknown name.
 func (n names) read(command *cobra.Command, words []string) (sets.Set[string], error) {
 	enabled, unknown, err := n.choose(words)
 	for _, name := range unknown {
@@ -84,9 +84,9 @@ func (n names) read(command *cobra.Command, words []string) (sets.Set[string], e
 	return enabled, err
 }
 
-// choose reads --controllers: `name` turns one on, `-name` off, and `*` all that are not
-// named. The first mention of a name counts. Old scripts turn off controllers that Skein does not
-// have, so those are only returned as unknown.
+// choose parses --controllers: `name` turns a controller on, `-name` turns it off, and `*` turns on all that are not named and
+// not opt-in. The first mention of a name counts. Existing scripts turn off controllers that Skein does not have, so such names
+// are returned in unknown and are not an error.
 func (n names) choose(words []string) (enabled sets.Set[string], unknown []string, err error) {
 	enabled, mentioned := sets.New[string](), sets.New[string]()
 	all := false

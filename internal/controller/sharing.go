@@ -5,14 +5,14 @@ import (
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/skein-dev/skein/internal/controller/crosscluster"
-	"github.com/skein-dev/skein/internal/controller/quota"
-	"github.com/skein-dev/skein/internal/controller/serviceimport"
-	"github.com/skein-dev/skein/internal/state"
+	"github.com/skein-dev/skein/internal/controller/propagation/quota"
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/controller/services/crosscluster"
+	"github.com/skein-dev/skein/internal/controller/services/serviceimport"
 )
 
-// sharing subscribes the enabled controllers of what clusters share: Services and quotas.
-func (p *process) sharing(h *state.Hub) (controllers []func(context.Context) error, err error) {
+// sharing subscribes the enabled controllers for what clusters share, which is Services and quotas.
+func (p *process) sharing(h *hubcache.Hub) (controllers []func(context.Context) error, err error) {
 	if p.enabled.Has(nameServiceImport) {
 		fleet, err := corev1client.NewForConfig(p.config.Fleet)
 		if err != nil {

@@ -19,15 +19,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/skein-dev/skein/internal/controller/clusterstatus"
-	"github.com/skein-dev/skein/internal/controller/collect"
-	"github.com/skein-dev/skein/internal/controller/execution"
-	"github.com/skein-dev/skein/internal/member"
-	"github.com/skein-dev/skein/internal/state"
+	"github.com/skein-dev/skein/internal/controller/cluster/clusterstatus"
+	"github.com/skein-dev/skein/internal/controller/propagation/execution"
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/controller/runtime/member"
+	"github.com/skein-dev/skein/internal/controller/services/collect"
 )
 
-// listingLimit is how long readiness waits for the first lists of templates and of their copies.
-const listingLimit = 30 * time.Second
+// listingTimeout is how long readiness waits for the first lists of templates and of their copies.
+const listingTimeout = 30 * time.Second
 
 // A starter fills its caches, and returns the Run functions of the controllers that read them.
 type starter func(context.Context) ([]func(context.Context) error, error)
@@ -37,13 +37,15 @@ type supervisor struct {
 	enabled sets.Set[string]
 	probing clusterstatus.Probing
 
-	// starting is set while the process should be working and is not. A standby is ready.
+	// contact is needed only by a supervisor that serves.
+	contact *contact
+	// starting is set while the process should be working and is not. It is not set on a standby.
 	starting atomic.Bool
 	// listing, if the starter sets it, reports whether a cache that the controllers have asked for is still being filled.
 	listing func() bool
 }
 
-// endpoints are the addresses on which a process tells of itself.
+// endpoints are the addresses on which a process serves its probes, metrics and profiles.
 type endpoints struct {
 	probeAddress, metricsAddress, profileAddress string
 }
@@ -65,7 +67,11 @@ func (s *supervisor) serve(ctx context.Context, config *rest.Config, at endpoint
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", s.ready), mgr.Add(work)); err != nil {
+	// Only readiness depends on the server, since a restart would not bring it back.
+	reachesServer := func(*http.Request) error { return s.contact.check(time.Now()) }
+	if err := errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", s.ready), mgr.AddReadyzCheck("server", reachesServer), mgr.Add(work),
+	); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -78,7 +84,7 @@ func (s *supervisor) ready(*http.Request) error {
 	return nil
 }
 
-// supervise runs the controllers until ctx ends. Skein's server may come up after them.
+// supervise runs the controllers until ctx ends, and restarts them after an error, since Skein's API server may come up later.
 func (s *supervisor) supervise(ctx context.Context, start starter) {
 	defer s.starting.Store(false)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -102,27 +108,29 @@ func (s *supervisor) run(ctx context.Context, start starter) error {
 	for _, run := range controllers {
 		running.Go(func() error { return run(ctx) })
 	}
-	// A list that never comes is one kind's or one member's trouble, and not the process's.
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, listingLimit, false, func(context.Context) (bool, error) {
+	// Wait for the first lists, but only for a while. One kind or one member that never lists must not keep the process unready.
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, listingTimeout, false, func(context.Context) (bool, error) {
 		return s.listing == nil || !s.listing(), nil
 	})
 	s.starting.Store(false)
 	return running.Wait()
 }
 
-// inMembers subscribes the enabled controllers that act in members: in the hub for every Push
-// cluster, and in an agent for its own. One that is added here belongs in perMember too.
-func (s *supervisor) inMembers(view *state.View, members *member.Pool, registry *state.Kinds) (controllers []func(context.Context) error) {
+// inMembers subscribes the enabled controllers that act in members: on the hub for Push clusters, and in an agent for its own
+// cluster. Add the name of any new controller here to perMember too.
+func (s *supervisor) inMembers(view *hubcache.View, members *member.Pool, interpreters *hubcache.Interpreters) (controllers []func(context.Context) error) {
 	now := clock.RealClock{}
 	controllers = append(controllers, view.RestoreHold.Run)
 	if s.enabled.Has(nameClusterStatus) {
 		controllers = append(controllers, clusterstatus.New(view, members, now, s.probing).Run)
 	}
-	if duties := (execution.Duties{Write: s.enabled.Has(nameExecution), Reflect: s.enabled.Has(nameWorkStatus)}); duties.Write || duties.Reflect {
-		controllers = append(controllers, execution.New(view, members, registry, now, duties).Run)
+	executing := execution.Duties{Write: s.enabled.Has(nameExecution), Reflect: s.enabled.Has(nameWorkStatus)}
+	if executing.Write || executing.Reflect {
+		controllers = append(controllers, execution.New(view, members, interpreters, now, executing).Run)
 	}
-	if duties := (collect.Duties{Exports: s.enabled.Has(nameServiceExport), Providers: s.enabled.Has(nameEndpointSliceCollect)}); duties.Exports || duties.Providers {
-		controllers = append(controllers, collect.New(view, members, duties).Run)
+	collecting := collect.Duties{Exports: s.enabled.Has(nameServiceExport), Providers: s.enabled.Has(nameEndpointSliceCollect)}
+	if collecting.Exports || collecting.Providers {
+		controllers = append(controllers, collect.New(view, members, collecting).Run)
 	}
 	return controllers
 }

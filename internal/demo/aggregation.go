@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"github.com/skein-dev/skein/internal/install"
-	"github.com/skein-dev/skein/internal/servingcert"
+	"github.com/skein-dev/skein/internal/cli/install"
+	"github.com/skein-dev/skein/internal/kube/servingcert"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/skein-dev/skein/internal/install"
+	"github.com/skein-dev/skein/internal/cli/install"
 )
 
 // A cluster is the hub or a member.
@@ -111,8 +111,8 @@ func (c cluster) controllerManager() component {
 			controllers += ",-" + workload + "-controller"
 		}
 	}
-	// On the host each controller has only its own rights, as under kubeadm, for they meet Skein's API.
-	// Members start sooner without those forty accounts.
+	// On the host each controller has its own ServiceAccount, as under kubeadm, because those controllers call Skein's API. Members
+	// start sooner without the forty accounts.
 	kubeconfig := c.kubeconfig()
 	if c.isHub() {
 		kubeconfig = c.file("kube-controller-manager.kubeconfig")

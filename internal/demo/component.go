@@ -15,8 +15,8 @@ import (
 
 const (
 	pollInterval = 100 * time.Millisecond
-	// patience bounds each wait. It is generous, for machines that are busy with something else.
-	patience = 3 * time.Minute
+	// waitTimeout bounds each wait. It is generous, for machines that are busy with something else.
+	waitTimeout = 3 * time.Minute
 )
 
 // A component is one process of a cluster.
@@ -25,7 +25,7 @@ type component struct {
 	cluster  cluster
 	command  []string
 	readyURL string
-	// deployment, if set, is the one of Skein's whose arguments come before those in command.
+	// deployment, if set, names the Skein Deployment whose container arguments come before those in command.
 	deployment string
 	// needs are what this component cannot become ready without.
 	needs []need
@@ -33,13 +33,13 @@ type component struct {
 	prepare func(context.Context) error
 }
 
-// A need is met by any count of some components.
+// A need is met when any count of the components in of are ready.
 type need struct {
 	count int
 	of    []component
 }
 
-// choose prefers those that run, so that what was stopped on purpose stays stopped.
+// choose picks count components. It prefers running ones, so that a component that was stopped on purpose stays stopped.
 func (n need) choose() []component {
 	var running, stopped []component
 	for _, c := range n.of {
@@ -59,7 +59,7 @@ func (c component) afterSome(count int, of []component) component {
 	return c
 }
 
-// up reports whether the component runs, and all that it needs.
+// up reports whether the component and all that it needs are running.
 func (c component) up() bool {
 	for _, n := range c.needs {
 		if slices.ContainsFunc(n.choose(), func(needed component) bool { return !needed.up() }) {
@@ -145,10 +145,10 @@ func get(ctx context.Context, client *http.Client, url string) error {
 	return nil
 }
 
-// await polls until check passes. If that takes too long, it quotes the log of the component that was to bring it about.
+// await polls until check passes. If that takes too long, the error quotes the log of the responsible component.
 func await(ctx context.Context, what string, check func(context.Context) error, responsible component) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, waitTimeout, true, func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if ctx.Err() == nil {
 			last = err
@@ -161,6 +161,6 @@ func await(ctx context.Context, what string, check func(context.Context) error, 
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	default:
-		return responsible.Blame(fmt.Errorf("waited %s for %s: %w", patience, what, last))
+		return responsible.Blame(fmt.Errorf("waited %s for %s: %w", waitTimeout, what, last))
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/demo/nodes"
 	"github.com/skein-dev/skein/internal/demo/pki"
-	"github.com/skein-dev/skein/internal/hub"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 const (
@@ -58,7 +58,7 @@ func (c cluster) writeCredentials() error {
 	if err != nil {
 		return err
 	}
-	fleet, err := hub.FleetKubeconfig(host)
+	fleet, err := hubconfig.FleetKubeconfig(host)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func Down(ctx context.Context, dir string) (wasUp bool, err error) {
 
 // end kills rather than stops, since the data will not be used again.
 func (p *plan) end(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), waitTimeout)
 	defer cancel()
 	var errs []error
 	for _, c := range slices.Backward(p.components()) {
@@ -103,7 +103,7 @@ func inDirectory(ctx context.Context, dir string, do func(dir string, p *plan) e
 		return err
 	}
 	defer lock.Close()
-	err = wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, pollInterval, waitTimeout, true, func(context.Context) (bool, error) {
 		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			return false, nil

@@ -60,7 +60,7 @@ func (c cluster) store() []component {
 			"--key-file="+c.file("store.key"),
 			"--trusted-ca-file="+c.file("store-ca.crt"),
 		)
-		// Members become ready together, so one that would be alone launches another without waiting for it.
+		// An etcd member is ready only with a quorum, so the first to start launches a second without waiting for it.
 		members[i].prepare = func(context.Context) error {
 			if slices.ContainsFunc(members, component.Running) {
 				return nil
@@ -74,7 +74,7 @@ func (c cluster) store() []component {
 
 func storeName(i int) string { return "store" + strconv.Itoa(i+1) }
 
-// storeSecret holds the credentials for the store.
+// storeSecret contains the credentials for the store.
 const storeSecret = "skein-etcd"
 
 // storeValues choose the chart's form for an external etcd.
@@ -83,7 +83,7 @@ func (c cluster) storeValues() []byte {
 	for i := range storeMembers {
 		servers = append(servers, "https://"+c.spare(i).address(etcdPort))
 	}
-	return fmt.Appendf(nil, "etcd: {servers: [%s], secret: %s}", strings.Join(servers, ", "), storeSecret)
+	return fmt.Appendf(nil, "etcd: {servers: [%s], secret: %s, dedicated: true}", strings.Join(servers, ", "), storeSecret)
 }
 
 func (c cluster) applyStoreSecret(ctx context.Context) error {
@@ -99,7 +99,7 @@ func (c cluster) applyStoreSecret(ctx context.Context) error {
 	return err
 }
 
-// serverReplicas are the lone server, on other ports and after the store.
+// serverReplicas are copies of skeinServer that listen on other ports and start after the store.
 func (c cluster) serverReplicas() []component {
 	servers := make([]component, replicas)
 	for i := range servers {

@@ -11,7 +11,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 
-	"github.com/skein-dev/skein/internal/install"
+	"github.com/skein-dev/skein/internal/cli/install"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
@@ -32,7 +32,7 @@ func (c cluster) install(ctx context.Context) error {
 	if err := c.applyChart(ctx); err != nil {
 		return err
 	}
-	// Members know by name only those whom the host binds by name.
+	// Without a binding in its own name, the admin would be known in members only as skein:administrator.
 	admin := rbacv1ac.ClusterRoleBinding("skein-demo-admin").
 		WithRoleRef(rbacv1ac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind("ClusterRole").WithName("cluster-admin")).
 		WithSubjects(rbacv1ac.Subject().WithKind(rbacv1.UserKind).WithName(adminName))

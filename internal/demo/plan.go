@@ -16,7 +16,7 @@ import (
 
 const (
 	planFile = "skein-demo.json"
-	// stateDir holds what users need not look at: data, keys and locks.
+	// stateDir contains what users need not look at: data, keys and locks.
 	stateDir = "state"
 	hubName  = "hub"
 )
@@ -29,13 +29,13 @@ type plan struct {
 	Programs  programs `json:"programs"`
 	// Fleet is the fleet's UID, for which the agents' objects are named.
 	Fleet types.UID `json:"fleet"`
-	// Ended is set once the demo is down. What remains in the directory is then the next demo's to replace.
+	// Ended is set once the demo is down. The next demo may then replace what remains in the directory.
 	Ended bool `json:"ended"`
 
 	dir string
 }
 
-// readPlan returns nil if the directory never held a demo.
+// readPlan returns nil if the directory has never had a demo.
 func readPlan(dir string) (*plan, error) {
 	path := filepath.Join(dir, planFile)
 	text, err := os.ReadFile(path)

@@ -12,13 +12,13 @@ import (
 // connections, so the port of a stopped process is still free when it starts again.
 const (
 	lowestPort = 20000
-	// blockSize allows for the hub, the spares of --ha, and a first port that is the block's claim.
+	// blockSize allows for the hub, the members, the spares of --ha, and a first port that reserves the block.
 	blockSize  = 1 + (maxMembers+1+storeMembers)*int(portsPerCluster)
 	blocks     = 12000 / blockSize
 	maxMembers = 23
 )
 
-// A port is the place of one listener among a cluster's.
+// A port is the offset of one listener within a cluster's ports.
 type port int
 
 const (
@@ -34,10 +34,10 @@ const (
 	portsPerCluster
 )
 
-// metricsAPIPort is a member's, which has no Skein server to take that place.
+// metricsAPIPort is used only in members, which have no Skein server and so can reuse its port.
 const metricsAPIPort = skeinServerPort
 
-// etcdPeerPort is a spare's, which has no Kubernetes.
+// etcdPeerPort is used only in the spare sets of --ha, which have no kube-apiserver and so can reuse its port.
 const etcdPeerPort = apiServerPort
 
 func (c cluster) portNumber(p port) int {

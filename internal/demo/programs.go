@@ -10,7 +10,7 @@ import (
 
 type programs struct {
 	Skein string `json:"skein"`
-	// Kubernetes is dealt out to the clusters in turn, the host first.
+	// Kubernetes are the sets of programs that the clusters use round-robin, starting with the host.
 	Kubernetes []kubernetesPrograms `json:"kubernetes"`
 }
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
 )
 
 // pulls is true of the members that have an agent.
@@ -36,11 +36,11 @@ func (c cluster) agent() component {
 	return agent
 }
 
-// register goes the way that a user does: a token, a certificate request, and the agent's objects in the member.
+// register follows the same steps as a user: a token, a certificate request, and the agent's objects in the member.
 func (c cluster) register(ctx context.Context, fleet *membership.Fleet, config *rest.Config, member kubernetes.Interface) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
-	invitation, err := fleet.Invite(ctx, c.name, membership.Traits{}, time.Now().Add(patience))
+	invitation, err := fleet.Invite(ctx, c.name, membership.Traits{}, time.Now().Add(waitTimeout))
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (c cluster) register(ctx context.Context, fleet *membership.Fleet, config *
 	if err := fleet.DeleteToken(ctx, invitation.Token); err != nil {
 		return err
 	}
-	// A simulated pod would only take up room.
+	// The agent runs as a local process, so a simulated pod would only use up capacity.
 	_, err = member.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, membership.AgentName(c.Fleet),
 		types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
+	"github.com/skein-dev/skein/internal/cli/membership"
 	"github.com/skein-dev/skein/internal/demo/nodes"
-	"github.com/skein-dev/skein/internal/hub"
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
@@ -43,7 +43,8 @@ func (c cluster) awaitControllers(ctx context.Context) error {
 	}, c.controllerManager())
 }
 
-// checkAggregated passes when admin has the rules of the given roles. Those for view and edit reach it through them.
+// checkAggregated passes when the role admin has the rules of the given roles. Rules that are aggregated to view and edit reach
+// admin through those roles.
 func checkAggregated(ctx context.Context, client kubernetes.Interface, parts ...string) error {
 	roles := client.RbacV1().ClusterRoles()
 	admin, err := roles.Get(ctx, "admin", metav1.GetOptions{})
@@ -72,7 +73,7 @@ func (c cluster) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fleet, err := membership.Open(ctx, hub.New(host))
+	fleet, err := membership.Open(ctx, hubconfig.New(host))
 	if err != nil {
 		return err
 	}

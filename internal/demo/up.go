@@ -23,9 +23,9 @@ type Options struct {
 	HA bool `json:"ha"`
 }
 
-// Up starts a demo in dir, and returns when all of it is ready. If dir holds a demo that was not taken down,
-// Up starts whatever of it is not running. Otherwise the fleet is new, and a failure leaves nothing running.
-// Kubernetes, if given, are directories of its programs, which the host and the members take in turn.
+// Up starts a demo in dir, and returns when all of it is ready. If dir has a demo that was not taken down, Up starts whatever of it
+// is not running. Otherwise the fleet is new, and a failure leaves nothing running. kubernetes, if given, lists directories of
+// Kubernetes' programs, which the host and the members take in turn.
 func Up(ctx context.Context, dir string, options Options, kubernetes []string, out io.Writer) error {
 	if options.Members < 0 || options.Members > maxMembers {
 		return fmt.Errorf("--members must be from 0 to %d, not %d", maxMembers, options.Members)
@@ -46,7 +46,7 @@ func Up(ctx context.Context, dir string, options Options, kubernetes []string, o
 			return (&plan{Options: options, Programs: found, dir: dir}).create(ctx, previous, report)
 		}
 		if previous.Options != options {
-			return fmt.Errorf("%s holds a demo with --members=%d --bare=%t --pull=%d --ha=%t: end it first with `skein demo down --dir %[1]s`",
+			return fmt.Errorf("%s has a demo with --members=%d --bare=%t --pull=%d --ha=%t: end it first with `skein demo down --dir %[1]s`",
 				dir, previous.Members, previous.Bare, previous.Pull, previous.HA)
 		}
 		report.done("found a demo in " + dir + "; starting whatever is not running")

@@ -28,7 +28,7 @@ import (
 const (
 	// namespace has a name that occurs nowhere else, so that a shim can replace it as text.
 	namespace = "skein-bench"
-	// clients is how many requests are in flight to each API server.
+	// clients is the number of concurrent requests to each API server.
 	clients = 8
 )
 
@@ -42,7 +42,7 @@ type lab struct {
 	deployment appsv1.Deployment
 
 	fleet *server
-	// sites are where the copies land, one for each Cluster that the policy names.
+	// sites are where the copies go, one for each Cluster that the policy names.
 	sites []site
 	// idleCores is what the hub uses at rest.
 	idleCores float64
@@ -53,7 +53,7 @@ type server struct {
 	kubernetes.Interface
 	config *rest.Config
 	// deployments is nil until follow is called.
-	deployments *sightings
+	deployments *observations
 }
 
 // site is one Cluster's namespace in a member.
@@ -151,11 +151,11 @@ func inParallel(ctx context.Context, n, width int, do func(i int) error) error {
 	return calls.Wait()
 }
 
-// awaitEach returns once each of n conditions has been seen to hold.
-func awaitEach(ctx context.Context, n int, holds func(i int) bool) error {
+// awaitEach returns once each of n conditions has been seen to be true.
+func awaitEach(ctx context.Context, n int, condition func(i int) bool) error {
 	next := 0
 	err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		for next < n && holds(next) {
+		for next < n && condition(next) {
 			next++
 		}
 		return next == n, nil

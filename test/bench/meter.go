@@ -66,7 +66,8 @@ func (u *usage) totalCPU() (seconds float64) {
 	return seconds
 }
 
-// result is what a phase cost. All but wall go on counting until the hub has settled, so that work put off is charged too.
+// result is what a phase cost. Every figure but wall goes on counting until the hub has settled, so that deferred work is charged
+// too.
 type result struct {
 	wall                    time.Duration
 	hub, members            *usage
@@ -124,7 +125,7 @@ func (l *lab) runAndSettle(ctx context.Context, p phase, r *result) error {
 		if done != nil {
 			continue
 		}
-		if l.idleCores == 0 { // the first phase, a rest, shows what calm is
+		if l.idleCores == 0 { // the first phase is a rest, which measures the idle use
 			l.idleCores = r.hub.totalCPU() / r.wall.Seconds()
 		}
 		sinceGoal = append(sinceGoal, r.hub.totalCPU())

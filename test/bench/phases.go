@@ -34,7 +34,7 @@ var phases = map[string]phase{
 	"restart": {run: (*lab).restart},
 	"resume":  {run: (*lab).resume, before: (*lab).restartSkein},
 	"delete":  {run: (*lab).delete},
-	"pods":    {run: (*lab).addPods, before: (*lab).stillMember},
+	"pods":    {run: (*lab).addPods, before: (*lab).stopMemberControllers},
 }
 
 func (*lab) rest(ctx context.Context) (string, error) { return "", pause(ctx, restTime) }
@@ -144,12 +144,12 @@ func (l *lab) delete(ctx context.Context) (string, error) {
 	return "", l.awaitCopies(ctx, false)
 }
 
-// stillMember keeps the first member from running the pods that it is about to get.
-func (l *lab) stillMember(ctx context.Context) error {
+// stopMemberControllers keeps the first member from running the pods that it is about to get.
+func (l *lab) stopMemberControllers(ctx context.Context) error {
 	return errors.Join(l.demo(ctx, "stop", "member1-nodes"), l.demo(ctx, "stop", "member1-kube-controller-manager"))
 }
 
-// addPods fills the first member with pods that are none of Skein's.
+// addPods fills the first member with pods that Skein does not manage.
 func (l *lab) addPods(ctx context.Context) (string, error) {
 	member := l.sites[0].CoreV1()
 	nodes, err := member.Nodes().List(ctx, metav1.ListOptions{})

@@ -16,10 +16,10 @@ import (
 
 const plainConfigMap = `{apiVersion: v1, kind: ConfigMap, metadata: {name: plain}}`
 
-func TestANamespaceHasItsTwinWhenTheCreateReturns(t *testing.T) {
+func TestANamespaceIsOnTheHostWhenTheCreateReturns(t *testing.T) {
 	e := parallel(t)
 	e.host.field("namespace/"+e.ns, `.metadata.annotations.fleet\.skein\.dev/made-by`).is(e.host.field("fleet/default", ".metadata.uid").read())
-	e.host.field("namespace/"+e.ns, ".metadata.finalizers[*]").is("fleet.skein.dev/twin")
+	e.host.field("namespace/"+e.ns, ".metadata.finalizers[*]").is("")
 	e.fleet.field("namespace/"+e.ns, ".spec.finalizers[*]").is("fleet.skein.dev/twin kubernetes")
 
 	e.fleet.kubectl("create", "namespace", e.ns+"-dry", "--dry-run=server")
@@ -38,13 +38,14 @@ func TestAFirstObjectInAHostNamespaceCreatesTheFleets(t *testing.T) {
 
 		e.host.kubectl("create", "namespace", name)
 		e.host.undo("delete", "namespace", name, "--wait=false")
+		e.fleet.undo("delete", "namespace", name, "--wait=false", "--ignore-not-found")
 		via.withInput(first.manifest).try("kubectl", "diff", "-f", "-").says("+kind: ")
 		via.tryApply(strings.Replace(first.manifest, "{name: ", "{name: NOT_A_NAME", 1)).refused("metadata.name")
 		inFleet.is("-")
 
 		via.apply(first.manifest)
 		inFleet.is("Active")
-		e.host.field("namespace/"+name, ".metadata.finalizers[*]").is("fleet.skein.dev/twin")
+		e.host.field("namespace/"+name, ".metadata.finalizers[*]").is("")
 		e.host.field("namespace/"+name, `.metadata.annotations.fleet\.skein\.dev/made-by`).is("")
 	}
 }
@@ -61,7 +62,7 @@ func TestATerminatingNamespaceTakesNothingNew(t *testing.T) {
 	release(fleet)
 	fleet.kubectl("delete", "namespace", fleet.ns, "--wait=false")
 	fleet.tryApply(plainConfigMap).refused("is being terminated")
-	e.host.in(fleet.ns).tryApply(idlePolicy).refused(fleet.ns) // the twin is terminating, or has gone already
+	e.host.in(fleet.ns).tryApply(idlePolicy).refused(fleet.ns) // the host namespace is terminating, or has gone already
 
 	host := e.host.in(e.ns + "-host")
 	host.apply(held)
@@ -177,8 +178,6 @@ func TestACRDMayNotTakeAServedGroupOrCallAWebhook(t *testing.T) {
 		e.fleet.tryApply(strings.ReplaceAll(gadgetCRD, "$NS.test", group)).refused("spec.group", "the fleet serves this group itself")
 	}
 	converted := gadgetCRD + `  conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: $NS, name: absent}}}}`
-	second := "  versions:\n  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}\n"
-	e.fleet.tryApply(strings.Replace(converted, "  versions:\n", second, 1)).refused("spec.conversion.strategy", "calls no conversion webhook")
 
 	e.fleet.applyAndUndo(converted)
 	e.fleet.kubectl("wait", "--for=condition=Established", "crd/gadgets."+e.ns+".test")

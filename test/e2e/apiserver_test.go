@@ -251,7 +251,7 @@ func TestOnlyTheFleetIsToldThatPoliciesAndWorksCanBeDeleted(t *testing.T) {
 					}
 				}
 			}
-			if seen != 4 {
+			if seen != 3 {
 				t.Errorf("%s lists %d of the resources (unaggregated: %t)", via.name, seen, unaggregated)
 			}
 		}

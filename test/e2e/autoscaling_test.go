@@ -124,7 +124,7 @@ func TestMembersOwnAutoscalersAreLeftToScaleAndRivalsAreReported(t *testing.T) {
 	e.fleet.field("deployment/web", retained).is("")
 }
 
-func TestWritingAnAutoscalerNeedsTheDoor(t *testing.T) {
+func TestWritingAnAutoscalerNeedsFleetAccess(t *testing.T) {
 	e := parallel(t)
 	e.host.kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user="+e.ns)
 	editor := e.host.as(e.ns)

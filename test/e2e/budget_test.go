@@ -8,7 +8,7 @@ func TestADisruptionBudgetHoldsAMoveAndLetsItGoOnByItself(t *testing.T) {
 		binding = "resourcebinding/web-deployment"
 		terms   = "disruptionBudget: {maxUnavailable: 1}, placement: {clusterAffinities: ["
 		spare   = "{affinityName: spare, clusterNames: [member2, member3]}]}"
-		held    = "The move from member3 is held: disruptionBudget.maxUnavailable allows 1, and member1 is unhealthy, member2 is being left"
+		held    = "The move from member3 waits: disruptionBudget.maxUnavailable allows 1, and member1 is unhealthy, member2 is being left"
 	)
 	e.spoil("member1")
 	e.fleet.createDeployment("web", 1)

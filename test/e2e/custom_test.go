@@ -116,7 +116,7 @@ func TestScriptsPlaceComponentsSelectDependenciesAndTakeEffectWhenChanged(t *tes
 	e.fleet.apply(herd("goats", "heads: 2") + herd("legion", "heads: 1000"))
 	e.propagate("$NS.example/v1", "Herd", "propagateDeps: true, placement: {clusterAffinity: {clusterNames: [member2]}, spreadConstraints: [{maxGroups: 1}]}")
 	e.fleet.field("resourcebinding/goats-herd", ".spec.clusters[*].name} {.spec.clusters[*].components[*].replicas").becomes("member2 2")
-	e.fleet.field("resourcebinding/legion-herd", scheduledMessage).comesToContain("room for all the components")
+	e.fleet.field("resourcebinding/legion-herd", scheduledMessage).comesToContain("capacity for all the components")
 
 	hay := e.member2.field("configmap/hay", ".metadata.name")
 	e.fleet.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hay, labels: {feeds: goats}}")

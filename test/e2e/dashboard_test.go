@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skein-dev/skein/internal/dashboard/browsertest"
+	"github.com/skein-dev/skein/internal/testing/browsertest"
 )
 
 // dashboard runs skein dashboard until the test ends, and returns the address that it prints.
@@ -57,10 +57,10 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	}
 
 	page := browsertest.Open(t, address+"#/workloads?q="+e.ns)
-	page.Shows("[role=grid]", e.ns+"/web Deployment Healthy 2 1")
+	page.Shows("[role=grid]", "web Deployment Healthy 2 1")
 	e.fleet.kubectl("scale", "deployment/web", "--replicas=6")
-	page.Shows("[role=grid]", e.ns+"/web Deployment Healthy 4 2")
-	page.Click("[role=rowheader] a[href$='/web']")
+	page.Shows("[role=grid]", "web Deployment Healthy 4 2")
+	page.Follow("[role=rowheader] a[href$='/web']")
 	page.Shows(".path", "web PropagationPolicy", "member1 4 replicas Healthy Its weight is 2", "It is not in staticWeightList")
 
 	e.fleet.apply(overrideOf("bad", "Deployment", fmt.Sprintf("overrideRules: [{overriders: {plaintext: [{path: %q, operator: remove}]}}]", "/"+hostile)))
@@ -90,8 +90,41 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	}
 	page.Go(editor.dashboard("--port=0"))
 	page.Shows("main", "only "+e.ns+" is shown", "Unknown member1")
-	page.Click(".troubles a")
-	page.Shows("main", "You may not read Works", "member2 2 replicas")
+	page.Follow(".troubles a")
+	page.Shows("main", "You may not read Clusters", "Works", "member2 2 replicas")
+}
+
+func TestTheCommandsThatStatusGivesEndWhatWaits(t *testing.T) {
+	e := parallel(t)
+	// obey runs the command that status gives after a text.
+	obey := func(after string) {
+		t.Helper()
+		status := e.fleet.status("-n", e.ns)
+		status.comesToContain(after)
+		_, rest, _ := strings.Cut(status.read(), after)
+		words := strings.Fields(strings.ReplaceAll(regexp.MustCompile(`(kubectl|skein) .*`).FindString(rest), "'", ""))
+		e.fleet.try(words[0], words[1:]...).ok()
+	}
+	e.fleet.kubectl("create", "configmap", "forgotten")
+	obey("forgotten Unclaimed")
+
+	e.fleet.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: stuck, finalizers: [example.com/keep]}")
+	e.fleet.kubectl("delete", "configmap/stuck", "--wait=false")
+	obey("waits for the finalizer example.com/keep")
+
+	e.fleet.apply(deploymentOf("web", 1, "") + policyFor("web", "web", "suspension: {dispatching: true}, "+to("member1")))
+	obey("To resume")
+	e.fleet.kubectl("rollout", "status", "deployment/web")
+
+	e.fleet.stage("web", "stages: [{name: all, requireApproval: true}]")
+	e.fleet.rollout("status", "web").ok()
+	e.fleet.kubectl("set", "image", "deployment/web", "app=registry.example/app:2")
+	obey("To approve it")
+	e.fleet.rollout("status", "web").ok().says("revision 2: Complete")
+	e.fleet.status("-n", e.ns).comesToContain("web Healthy")
+	if got := e.fleet.status("-n", e.ns).read(); strings.Contains(got, e.ns+"/forgotten") || strings.Contains(got, e.ns+"/stuck") {
+		t.Errorf("got %s", got)
+	}
 }
 
 func base64Of(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

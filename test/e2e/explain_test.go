@@ -26,7 +26,7 @@ func (c target) explains(object, text string) result {
 	return r.ok()
 }
 
-// namespaceEditor is a user with the door, and with rights in the test's namespace alone.
+// namespaceEditor is a user with fleet access, and with rights in the test's namespace alone.
 func (e *env) namespaceEditor() target {
 	e.t.Helper()
 	e.host.undo("delete", "clusterrolebinding", e.ns)
@@ -56,8 +56,13 @@ func TestExplainNamesTheOwnerAndEachClustersFate(t *testing.T) {
 	if want := "{{owner} [{member1 2} {member2 1} {member3 0}]}"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
-	e.namespaceEditor().explain("deploy/web").ok().says(
-		"PropagationPolicy owner", "member1 yes 2 - Healthy", "member2 yes 1 sick Unhealthy", "Could not read: Clusters", "Could not read: Works")
+	editor := e.namespaceEditor()
+	editor.explain("deploy/web", "-o", "json").ok().says("Clusters: only those", "Works: the members' copies")
+	partial := editor.explain("deploy/web").ok().says(
+		"PropagationPolicy owner", "member1 yes 2 - Healthy", "member2 yes 1 sick Unhealthy", "Could not read: Clusters")
+	if lines := strings.Split(strings.TrimSpace(partial.stdout), "\n"); strings.Count(partial.stdout, "Could not read") != 1 || !strings.HasPrefix(lines[len(lines)-1], "Could not read") {
+		t.Errorf("what could not be read is not one last line:\n%s", partial.stdout)
+	}
 
 	e.fleet.apply(overrideOf("sick", "Deployment", "overrideRules: [{overriders: {plaintext: [{path: /spec/nope, operator: remove}]}}]"))
 	e.fleet.explain("deploy/web").ok().says("member1: An override failed", "/spec/nope")

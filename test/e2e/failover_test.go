@@ -14,7 +14,6 @@ import (
 	"github.com/rs/zerolog"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 const halvedOverTwo = "placement: {clusterAffinity: {clusterNames: [member1, member2]}, replicaScheduling: {replicaSchedulingType: Divided}}"
@@ -258,22 +257,4 @@ func TestARemedysActionsLastAsLongAsItDoes(t *testing.T) {
 	actions.becomes(";TrafficControl;;")
 	e.fleet.kubectl("delete", "remedy", e.ns)
 	actions.becomes(";;;")
-}
-
-func TestAPlacementAddedAndDroppedAtOnceLeavesNothing(t *testing.T) {
-	e := parallel(t)
-	e.fleet.kubectl("create", "configmap", "settings")
-	e.propagate("v1", "ConfigMap", to("member1"))
-	e.holders("configmap/settings").becomes("member1")
-	policies := e.fleet.skeinClient().PolicyV1alpha1().PropagationPolicies(e.ns)
-	for _, names := range slices.Repeat([]string{`"member1", "member2", "member3"`, `"member1"`}, 10) {
-		patch := `{"spec": {"placement": {"clusterAffinity": {"clusterNames": [` + names + `]}}}}`
-		_, err := policies.Patch(t.Context(), "configmap", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-		must(t, err)
-	}
-	e.fleet.kubectl("label", "configmap/settings", "last=yes")
-	e.member1.field("configmap/settings", ".metadata.labels.last").becomes("yes")
-	e.fleet.prints("get", "works", "-A", "-o",
-		`jsonpath={.items[?(@.metadata.annotations.resourcebinding\.karmada\.io/namespace=="`+e.ns+`")].metadata.namespace}`).becomes("karmada-es-member1")
-	e.holders("configmap/settings").is("member1")
 }

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/skein-dev/skein/internal/servingcert"
+	"github.com/skein-dev/skein/internal/kube/servingcert"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -52,11 +52,11 @@ type sideServer struct {
 	own, fleet target
 }
 
-// serverArgs are those of the demo's own API server, but for its port and its storage.
+// serverArgs are those of the demo's own API server, but for its port and its storage, which starts empty beside the demo's.
 func (e *env) serverArgs(port string, flags ...string) []string {
 	return append([]string{
 		"apiserver", "--bind-address=127.0.0.1", "--secure-port=" + port,
-		"--kubeconfig=" + e.hubFile("skein-apiserver.kubeconfig"),
+		"--kubeconfig=" + e.hubFile("skein-apiserver.kubeconfig"), "--allow-empty-store",
 	}, flags...)
 }
 
@@ -104,12 +104,12 @@ func freePort(t *testing.T) string {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
-// userWith makes up a user with skein-user, if door is set, and with a ClusterRole in the test's namespace.
-func (e *env) userWith(door bool, role string) string {
+// userWith makes up a user with skein-user, if fleetAccess is set, and with a ClusterRole in the test's namespace.
+func (e *env) userWith(fleetAccess bool, role string) string {
 	e.t.Helper()
-	user := fmt.Sprintf("%s-%s-%t", e.ns, role, door)
+	user := fmt.Sprintf("%s-%s-%t", e.ns, role, fleetAccess)
 	e.host.kubectl("create", "rolebinding", user, "--clusterrole", role, "--user", user)
-	if door {
+	if fleetAccess {
 		e.host.kubectl("create", "clusterrolebinding", user, "--clusterrole", "skein-user", "--user", user)
 		e.host.undo("delete", "clusterrolebinding", user)
 		e.fleet.prints("auth", "can-i", "list", "configmaps", "--as", user).becomes("yes")

@@ -74,7 +74,18 @@ func (c target) command(ctx context.Context, name string, args ...string) *exec.
 // try runs kubectl, helm or skein, and leaves the verdict to the caller.
 func (c target) try(name string, args ...string) result {
 	// Not the test's context, which has ended by the time of its cleanups.
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	return c.run(context.Background(), name, args...)
+}
+
+// begin is try in the background, for no longer than the test. It returns a function that waits for the result.
+func (c target) begin(name string, args ...string) (wait func() result) {
+	ended := make(chan result, 1)
+	go func() { ended <- c.run(c.t.Context(), name, args...) }()
+	return func() result { return <-ended }
+}
+
+func (c target) run(ctx context.Context, name string, args ...string) result {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.command(ctx, name, args...)

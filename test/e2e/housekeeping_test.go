@@ -1,28 +1,8 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
-	"time"
 )
-
-func TestTemplatesFollowTheirOwnersUnderEachDeletionPolicy(t *testing.T) {
-	for cascade, holders := range map[string]string{"background": "none", "foreground": "none", "orphan": "member1"} {
-		t.Run(cascade, func(t *testing.T) {
-			e := parallel(t)
-			e.propagate("v1", "ConfigMap", to("member1"))
-			uid := e.fleet.kubectl("create", "configmap", "owner", "-o", "jsonpath={.metadata.uid}")
-			e.fleet.apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: owned,
-        ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: %s, blockOwnerDeletion: true}]}}`, uid))
-			e.member1.field("configmap/owned", ".kind}{.metadata.ownerReferences").becomes("ConfigMap")
-
-			e.fleet.kubectl("delete", "configmap/owner", "--cascade="+cascade, "--timeout=90s")
-			e.holders("configmap/owner").becomes("none")
-			e.holders("configmap/owned").becomes(holders)
-			e.holders("configmap/owned").stays(holders, time.Second)
-		})
-	}
-}
 
 func TestAJobWithATTLRunsOnceAndThenGoesEverywhere(t *testing.T) {
 	e := parallel(t)

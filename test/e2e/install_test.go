@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"github.com/skein-dev/skein/internal/install"
+	"github.com/skein-dev/skein/internal/cli/install"
 )
 
 const chart = "artifacts/chart"

@@ -71,6 +71,24 @@ func TestUnjoinRemovesWhatSkeinMadeAndNothingElse(t *testing.T) {
 	e.fleet.try("skein", "unjoin", "member3").ok().says("not in the fleet")
 }
 
+func TestUnjoinLeavesAndNamesDataWhichANewJoinTakesBack(t *testing.T) {
+	e := serial(t)
+	e.borrowMember3()
+	e.fleet.apply(booksWithAClaim)
+	e.propagate("apps/v1", "Deployment", "propagateDeps: true, "+to("member3"))
+	e.holders("deployment/books").becomes("member3")
+	claim := e.member3.field("pvc/data", identity).read()
+
+	e.host.try("skein", "unjoin", "member3").ok().says("PersistentVolumeClaim " + e.ns + "/data stays")
+	e.holders("deployment/books").is("none")
+	e.member3.field("pvc/data", identity+"}{.metadata.labels").is(claim)
+
+	e.host.skein("join", "member3", "--cluster-kubeconfig", e.member3.kubeconfig)
+	e.holders("deployment/books").becomes("member3")
+	e.member3.field("pvc/data", identity+"}{.metadata.labels.karmada\\.io/managed").is(claim + "true")
+	e.member3.undo("delete", "namespace", e.ns, "--wait=false")
+}
+
 func TestUnjoinCanKeepWorkloads(t *testing.T) {
 	e := serial(t)
 	e.borrowMember3()

@@ -77,7 +77,7 @@ func TestAFullStoreAndABusyUserAreRefusedAndBothRecover(t *testing.T) {
 		}, metav1.CreateOptions{})
 		return err
 	}
-	// The upkeep at a start may win some room back, which the next round fills.
+	// The upkeep at a start may win some space back, which the next round fills.
 	for n, metrics := 0, ""; !strings.Contains(metrics, "skein_store_full 1"); {
 		var err error
 		for ; err == nil && n < 40; n++ {

@@ -84,7 +84,9 @@ func TestMigrateMovesInFromKarmadaWithoutRestartingAPodOrMovingAReplica(t *testi
 
 	t.Log("The next run finishes, and adopts in place")
 	manual("karmada.kubeconfig\n").says(verdicts...).says("They are adopted")
-	fleet.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
+	fleet.field("rb/web-deployment", ".status.aggregatedStatus[*].applied").becomes("true true")
+	fleet.field("deployment/web", ".status.readyReplicas").becomes("5")
+	fleet.field("rb/web-deployment", ".status.aggregatedStatus[0].healthMessage").comesToContain("Secret shop/key is not applied there") // It is suspended.
 	untouched()
 	fleet.field("rb/web-deployment", `.metadata.annotations.propagationpolicy\.karmada\.io/name`).is("evenly")
 	fleet.field("rb/web-service", ".status.schedulerObservingAffinityName").is("second")
@@ -150,7 +152,7 @@ func (k *karmada) runShop() {
 		{object: "secret/key", shares: both, edits: edits{"member1": {"aHVudGVyMg==", "b2xk"}}},
 		{object: "configmap/remote", policy: "remote", shares: shares{"edge": 0}},
 		{object: "deployment/web", policy: "evenly", shares: shares{"member1": 1, "member2": 4}, edits: edits{"member2": {"registry.example", "mirror.example"}}},
-		{object: "deployment/big", policy: "by-room", shares: shares{"member1": 1, "member2": 1}},
+		{object: "deployment/big", policy: "by-capacity", shares: shares{"member1": 1, "member2": 1}},
 		{object: "deployment/legacy", policy: "groups", group: "second", shares: shares{"member2": 1}, edits: edits{"member2": {"app:1", "app:0"}}},
 		{object: "job/report", policy: "groups", group: "second", shares: shares{"member2": 1}},
 		{object: "service/web", policy: "groups", group: "second", shares: second},

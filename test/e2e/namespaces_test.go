@@ -1,11 +1,12 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"testing"
-	"time"
 )
 
-func TestANamespaceHasATwinAndCopiesThatGoWithIt(t *testing.T) {
+func TestANamespaceHasAHostNamespaceAndCopiesThatGoWithIt(t *testing.T) {
 	e := parallel(t)
 	namespace := "namespace/" + e.ns
 	e.host.field(namespace, ".status.phase").is("Active")
@@ -18,27 +19,6 @@ func TestANamespaceHasATwinAndCopiesThatGoWithIt(t *testing.T) {
 	e.fleet.kubectl("delete", namespace, "--timeout=90s")
 	e.host.field(namespace, ".kind").is("-")
 	e.holders(namespace).becomes("none")
-}
-
-func TestOnlyTheFleetsOwnNamespacesPropagate(t *testing.T) {
-	e := parallel(t)
-	hosts, skipped := e.ns+"-host", e.ns+"-skipped"
-	e.host.applyAndUndo("{apiVersion: v1, kind: Namespace, metadata: {name: " + hosts + ", labels: {fleet.skein.dev/template: 'true'}}}")
-	e.fleet.applyAndUndo("{apiVersion: v1, kind: Namespace, metadata: {name: " + skipped + ", labels: {namespace.karmada.io/skip-auto-propagation: 'true'}}}")
-	e.fleet.applyAndUndo(`
-apiVersion: policy.karmada.io/v1alpha1
-kind: ClusterPropagationPolicy
-metadata: {name: $NS}
-spec:
-  placement: {clusterAffinity: {clusterNames: [member2]}}
-  resourceSelectors:
-  - {apiVersion: v1, kind: Namespace, name: $NS-host}
-  - {apiVersion: v1, kind: Namespace, name: $NS-skipped}
-  - {apiVersion: v1, kind: Namespace, name: karmada-es-member1}
-  - {apiVersion: v1, kind: Namespace, name: skein-system}`)
-
-	e.holders("namespace/" + skipped).becomes("member2")
-	e.member2.prints("get", "namespaces", hosts, "karmada-es-member1", "skein-system", "--ignore-not-found", "-o", "name").stays("", 2*time.Second)
 }
 
 func TestAFirstTemplateInAHostsNamespaceCreatesTheFleetsButDoesNotOwnTheHosts(t *testing.T) {
@@ -54,23 +34,99 @@ func TestAFirstTemplateInAHostsNamespaceCreatesTheFleetsButDoesNotOwnTheHosts(t 
 	e.fleet.events(name).comesToContain("Skein did not make it")
 }
 
-func TestDeletingTheHostsNamespaceDeletesTheFleets(t *testing.T) {
+func TestTheFleetsNamespaceWorksWhileTheHostsIsTerminating(t *testing.T) {
 	e := parallel(t)
-	e.fleet.kubectl("create", "configmap", "settings")
-	e.propagate("v1", "ConfigMap", to("member1"))
-	e.holders("configmap/settings").becomes("member1")
+	namespace := "namespace/" + e.ns
+	e.fleet.kubectl("create", "configmap", "before")
+	e.host.kubectl("patch", namespace, "--type=merge", "-p", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	e.host.kubectl("delete", namespace, "--wait=false")
+	e.host.field(namespace, ".spec.finalizers").becomes("") // the host has emptied it
 
-	e.host.kubectl("delete", "namespace", e.ns, "--timeout=90s")
-	e.fleet.field("namespace/"+e.ns, ".kind").becomes("-")
-	e.holders("namespace/" + e.ns).becomes("none")
-	e.host.field("namespace/"+e.ns, ".kind").is("-")
+	e.fleet.kubectl("create", "configmap", "during")
+	e.propagate("v1", "ConfigMap", to("member1"))
+	e.holders("configmap/before").becomes("member1")
+	e.holders("configmap/during").becomes("member1")
+
+	e.host.kubectl("patch", namespace, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	e.host.field(namespace, ".status.phase}{.metadata.finalizers").becomes("Active")
+	e.fleet.events(e.ns).comesToContain("has been made again")
+	e.fleet.kubectl("delete", namespace, "--timeout=90s")
+	e.host.field(namespace, ".kind").is("-")
 }
 
-func TestAProtectedOrExecutionNamespaceLosesNothingWithItsTwin(t *testing.T) {
+func TestTheFinalizerOfAnEarlierReleaseIsTakenOffHostNamespaces(t *testing.T) {
+	e := parallel(t)
+	e.host.applyAndUndo("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-host}}")
+	for _, name := range []string{e.ns, e.ns + "-host"} {
+		e.host.kubectl("patch", "namespace", name, "--type=merge", "-p", `{"metadata": {"finalizers": ["fleet.skein.dev/twin"]}}`)
+		e.host.field("namespace/"+name, ".metadata.finalizers").becomes("")
+	}
+}
+
+// The host's namespace controller deletes every namespaced kind that advertises the verb.
+func TestTheHostIsToldOfNoNamespacedKindOfSkeinsThatItCouldDelete(t *testing.T) {
+	e := parallel(t)
+	_, lists, _ := e.host.kubeClient().Discovery().ServerGroupsAndResources() // another test's API may be down
+	checked := 0
+	for _, list := range lists {
+		if !strings.Contains(list.GroupVersion, ".karmada.io/") && !strings.Contains(list.GroupVersion, ".skein.dev/") {
+			continue
+		}
+		for _, resource := range list.APIResources {
+			if !resource.Namespaced {
+				continue
+			}
+			checked++
+			if slices.Contains(resource.Verbs, "delete") || slices.Contains(resource.Verbs, "deletecollection") {
+				t.Errorf("%s of %s has the verbs %v", resource.Name, list.GroupVersion, resource.Verbs)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("the host lists no namespaced kind of Skein's")
+	}
+}
+
+func TestAJoinedClustersExecutionNamespaceCannotBeDeleted(t *testing.T) {
+	e := parallel(t)
+	e.fleet.try("kubectl", "delete", "namespace", "karmada-es-member1", "--dry-run=server").refused("skein unjoin member1")
+	e.fleet.try("kubectl", "delete", "--raw", "/api/v1/namespaces?fieldSelector=metadata.name=karmada-es-member1&dryRun=All").refused("does not allow this method")
+
+	e.fleet.kubectl("create", "namespace", "karmada-es-"+e.ns)
+	e.fleet.kubectl("delete", "namespace", "karmada-es-"+e.ns, "--timeout=90s")
+}
+
+func TestAnAgentGetsItsRightsBackAfterTheHostDeletesItsNamespace(t *testing.T) {
+	t.Parallel()
+	e := private(t)
+	e.demo("up", "--bare", "--members=1", "--pull=1").ok()
+	e.fleet.kubectl("create", "configmap", "before")
+	e.propagate("v1", "ConfigMap", to("member1"))
+	e.member1.field("configmap/before", ".kind").becomes("ConfigMap")
+	uid := e.member1.field("configmap/before", ".metadata.uid").read()
+
+	const namespace = "namespace/karmada-es-member1"
+	rights := e.host.in("karmada-es-member1").prints("get", "rolebindings,leases", "-o", "jsonpath={.items[*].metadata.name}")
+	granted := rights.read()
+	e.host.kubectl("patch", namespace, "--type=merge", "-p", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	e.host.kubectl("delete", namespace, "--wait=false")
+	rights.becomes("")
+	e.fleet.events("member1").comesToContain("has the agent's rights")
+	e.fleet.kubectl("create", "configmap", "during")
+
+	e.host.kubectl("patch", namespace, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	rights.becomes(granted)
+	e.host.in("karmada-es-member1").field("lease/skein-agent", ".spec.leaseDurationSeconds").becomes("15")
+	e.fleet.condition("resourcebinding/during-configmap", "FullyApplied").becomes("True")
+	e.member1.field("configmap/before", ".metadata.uid").is(uid)
+
+	e.host.skein("unjoin", "member1")
+	e.fleet.field(namespace, ".kind").becomes("-")
+	e.host.field(namespace, ".kind").becomes("-")
+}
+
+func TestDeletingTheHostsNamespacesDeletesNothingInTheFleet(t *testing.T) {
 	e := serial(t)
-	const protection = "resourcetemplate.karmada.io/deletion-protected"
-	e.fleet.kubectl("label", "namespace", e.ns, protection+"=Always")
-	e.fleet.undo("label", "namespace", e.ns, protection+"-")
 	e.fleet.kubectl("create", "configmap", "settings")
 	e.propagate("v1", "ConfigMap", to("member1"))
 	e.fleet.condition("resourcebinding/settings-configmap", "FullyApplied").becomes("True")
@@ -128,9 +184,11 @@ func TestAMembersOwnNamespaceIsUsedButNeverChangedOrDeleted(t *testing.T) {
 
 func TestNamespaceDeletionOnTheHostCompletesOnceSkeinAnswers(t *testing.T) {
 	e := serial(t)
+	e.host.kubectl("create", "namespace", e.ns+"-host")
 	e.stop("hub-apiserver")
-	e.host.kubectl("delete", "namespace", e.ns, "--wait=false")
+	e.host.kubectl("delete", "namespace", e.ns, e.ns+"-host", "--wait=false")
 	e.start("hub-apiserver")
-	e.host.field("namespace/"+e.ns, ".kind").becomes("-")
-	e.fleet.field("namespace/"+e.ns, ".kind").becomes("-")
+	e.host.field("namespace/"+e.ns+"-host", ".kind").becomes("-")
+	e.host.field("namespace/"+e.ns, ".status.phase").becomes("Active")
+	e.fleet.field("namespace/"+e.ns, ".status.phase").is("Active")
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// Most of these use the host's nodes, which are like the members', so as not to take room that other tests count on.
+// Most of these use the host's nodes, which are like the members', so as not to take capacity that other tests count on.
 
 func TestSimulatedPodsRunWithAddressesThatAreUniqueInTheFleet(t *testing.T) {
 	e := parallel(t)
@@ -46,7 +46,7 @@ spec:
 	e.host.field("job/stuck", ".status.failed").becomes("1")
 }
 
-func TestAPodThatFitsNoSimulatedNodeWaitsForRoom(t *testing.T) {
+func TestAPodThatFitsNoSimulatedNodeWaitsForCapacity(t *testing.T) {
 	e := parallel(t)
 	e.host.awaitNamespace()
 	create := func(name string) {

@@ -31,8 +31,8 @@ func TestPreviewShowsWhatApplyWouldDoAndWritesNothing(t *testing.T) {
 	e := parallel(t)
 	web := deploymentOf("web", 3, "envFrom: [{configMapRef: {name: settings}}], workingDir: /old")
 	app := web + settingsOf("blue") + policyFor("web", "web", "propagateDeps: true, "+weighted(2, 1))
-	e.fleet.preview(app, 1).says("/web none member1=2,member2=1", "/settings none member1,member2", "+ replicas: 2", "+ imagePullPolicy: IfNotPresent").
-		omits("karmada.io", "fleet.skein.dev", "last-applied")
+	e.fleet.preview(app, 1).says("/web none member1=2,member2=1", "/settings none member1,member2", "+ replicas: 2", "+ workingDir: /old").
+		omits("imagePullPolicy", "karmada.io", "fleet.skein.dev", "last-applied")
 	e.fleet.prints("get", "deploy,cm,pp,rb", "-o", "name").is("")
 
 	e.fleet.apply(app)

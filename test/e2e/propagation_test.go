@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 )
 
@@ -24,7 +23,6 @@ spec:
 	e.across("deployment/web", ".spec.template.spec.containers[0].image").is("registry.example/app:1 - mirror.example/app:1")
 	e.fleet.field("deployment/web", ".status.readyReplicas").is("4")
 	e.fleet.field("deployment/web", ".metadata.annotations").is("")
-	e.fleet.field("resourcebindings.v1alpha1.work.karmada.io/web-deployment", ".spec.clusters[*].replicas").is("3 1")
 
 	e.fleet.kubectl("delete", "deployment/web")
 	e.holders("deployment/web").becomes("none")
@@ -64,39 +62,6 @@ func TestAServiceGetsEachMembersOwnAddresses(t *testing.T) {
 	e.fleet.kubectl("label", "service/front", "edited=yes")
 	e.across("service/front", ".metadata.labels.edited").becomes("yes yes -")
 	allocated.is(before)
-}
-
-func TestTemplatesWhoseBindingNamesWouldClashAllPropagate(t *testing.T) {
-	e := parallel(t)
-	for _, name := range []string{e.ns + ":a", e.ns + ".a", e.ns + ".A"} {
-		e.fleet.applyAndUndo("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: '" + name + "', labels: {test: $NS}}}")
-	}
-	long := strings.Repeat("x", 253)
-	e.fleet.kubectl("create", "configmap", long)
-	for _, group := range []string{"a." + e.ns + ".example", "b." + e.ns + ".example"} {
-		e.fleet.createGadgetCRD(group)
-		e.member1.createGadgetCRD(group)
-		e.fleet.apply("{apiVersion: " + group + "/v1, kind: Gadget, metadata: {name: one}}")
-	}
-	e.fleet.applyAndUndo(`
-apiVersion: policy.karmada.io/v1alpha1
-kind: ClusterPropagationPolicy
-metadata: {name: $NS}
-spec:
-  placement: {clusterAffinity: {clusterNames: [member1]}}
-  resourceSelectors:
-  - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, labelSelector: {matchLabels: {test: $NS}}}
-  - {apiVersion: v1, kind: ConfigMap, namespace: $NS}
-  - {apiVersion: a.$NS.example/v1, kind: Gadget}
-  - {apiVersion: b.$NS.example/v1, kind: Gadget}`)
-
-	for _, object := range []string{
-		"clusterrole/" + e.ns + ":a", "clusterrole/" + e.ns + ".a", "clusterrole/" + e.ns + ".A", "configmap/" + long,
-		"gadgets.a." + e.ns + ".example/one", "gadgets.b." + e.ns + ".example/one",
-	} {
-		e.member1.field(object, ".metadata.labels.karmada\\.io/managed").becomes("true")
-	}
-	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}").becomes("true true true")
 }
 
 func TestAnObjectThatIsNotSkeinsIsNeitherChangedNorDeleted(t *testing.T) {

@@ -141,25 +141,25 @@ func TestAGroupOrAnAdministratorUsesTheProxyWithoutBeingNamed(t *testing.T) {
 func TestTheProxyStreams(t *testing.T) {
 	e := parallel(t)
 	e.member1.runPod()
-	for _, door := range []target{e.host.through("member1"), e.fleet.through("member1")} {
-		if line := door.firstLine("kubectl", "logs", "web", "--follow"); !strings.Contains(line, "pod web has started") {
-			t.Errorf("the log on %s begins %q", door.name, line)
+	for _, server := range []target{e.host.through("member1"), e.fleet.through("member1")} {
+		if line := server.firstLine("kubectl", "logs", "web", "--follow"); !strings.Contains(line, "pod web has started") {
+			t.Errorf("the log on %s begins %q", server.name, line)
 		}
 		for _, websocket := range []string{"true", "false"} {
-			door := door.withEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websocket, "KUBECTL_PORT_FORWARD_WEBSOCKETS="+websocket)
+			server := server.withEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websocket, "KUBECTL_PORT_FORWARD_WEBSOCKETS="+websocket)
 			// The log shows that kubectl did not fall back from one protocol to the other.
-			r := door.withInput("input").try("kubectl", "exec", "-i", "web", "-v=4", "--", "say", "hello").ok().says("say hello\ninput")
+			r := server.withInput("input").try("kubectl", "exec", "-i", "web", "-v=4", "--", "say", "hello").ok().says("say hello\ninput")
 			if strings.Contains(r.stderr, "fallback") {
 				t.Errorf("%s: %s", r.command, r.stderr)
 			}
-			address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(door.firstLine("kubectl", "port-forward", "web", ":80", "--address=127.0.0.1"))
+			address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(server.firstLine("kubectl", "port-forward", "web", ":80", "--address=127.0.0.1"))
 			response, err := http.Get("http://" + address)
 			must(t, err)
 			body, err := io.ReadAll(response.Body)
 			must(t, err)
 			must(t, response.Body.Close())
 			if string(body) != "simulated pod web, port 80\n" {
-				t.Errorf("the port forwarded on %s answers %q", door.name, body)
+				t.Errorf("the port forwarded on %s answers %q", server.name, body)
 			}
 		}
 	}
@@ -169,13 +169,13 @@ func TestTheProxyStreams(t *testing.T) {
 func TestAProxiedWatchOutlivesTheRequestTimeOut(t *testing.T) {
 	e := parallel(t)
 	e.member1.awaitNamespace()
-	for _, door := range []target{e.host, e.fleet} {
+	for _, server := range []target{e.host, e.fleet} {
 		began := time.Now()
-		events, err := door.through("member1").kubeClient().CoreV1().RESTClient().Get().Namespace(e.ns).Resource("serviceaccounts").
+		events, err := server.through("member1").kubeClient().CoreV1().RESTClient().Get().Namespace(e.ns).Resource("serviceaccounts").
 			Param("watch", "true").Param("timeout", "1s").Param("timeoutSeconds", "3").DoRaw(t.Context())
 		must(t, err)
 		if lasted := time.Since(began); lasted < 3*time.Second || !strings.Contains(string(events), "ADDED") {
-			t.Errorf("the watch on %s ended after %s, with %s", door.name, lasted, events)
+			t.Errorf("the watch on %s ended after %s, with %s", server.name, lasted, events)
 		}
 	}
 }

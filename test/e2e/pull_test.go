@@ -196,7 +196,7 @@ func agentIsConfined(e *env) {
 	create(other, fmt.Sprintf(reportWork, "web.report")).refused("Forbidden")
 	create(other, "{apiVersion: v1, kind: Event, metadata: {name: a}, involvedObject: {namespace: $NS}}").refused("Forbidden")
 
-	// Not even an open door lets it reach templates.
+	// Not even fleet access lets it reach templates.
 	e.host.kubectl("create", "clusterrolebinding", "everyone", "--clusterrole=skein-user", "--group=system:authenticated")
 	e.host.kubectl("create", "rolebinding", "everyone", "--clusterrole=skein-edit", "--group=system:authenticated")
 	e.asAgent(e.fleet, e.member1).try("kubectl", "get", "--raw", "/api/v1/namespaces/default/secrets").refused("an agent may not use the fleet")

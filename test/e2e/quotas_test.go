@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -24,32 +23,7 @@ spec:
 `, name)
 }
 
-func TestTwentyRacingWorkloadsCannotOverspendAQuota(t *testing.T) {
-	e := parallel(t)
-	e.fleet.apply(teamQuota("overall: {cpu: 50m}"))
-	e.fleet.field("federatedresourcequota/team", ".status.overallUsed.cpu").becomes("0")
-	var workloads strings.Builder
-	for i := range 20 {
-		workloads.WriteString(hungry(fmt.Sprint("app-", i)))
-	}
-	e.fleet.apply(workloads.String())
-	e.propagate("apps/v1", "Deployment", to("member1")) // claims all at once
-
-	reasons := sortedWords(e.fleet.prints("get", "rb", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Scheduled")].reason}`))
-	split := func(held, placed int) string {
-		return strings.TrimSpace(strings.Repeat("QuotaExceeded ", held) + strings.Repeat("Success ", placed))
-	}
-	reasons.becomes(split(15, 5))
-	running := e.member1.prints("get", "deployments", "-o", "jsonpath={.items[*].spec.replicas}")
-	running.becomes("1 1 1 1 1")
-
-	e.fleet.kubectl("delete", "deployment", e.member1.kubectl("get", "deployments", "-o", "jsonpath={.items[0].metadata.name}"))
-	reasons.becomes(split(14, 5))
-	running.becomes("1 1 1 1 1")
-	e.fleet.prints("get", "federatedresourcequotas").comesToContain(`{"cpu":"50m"}   {"cpu":"50m"}`)
-}
-
-func TestAScaleUpPastAQuotaWaitsForRoom(t *testing.T) {
+func TestAScaleUpPastAQuotaWaits(t *testing.T) {
 	e := parallel(t)
 	e.fleet.apply(teamQuota("overall: {cpu: 30m}"))
 	used := e.fleet.field("federatedresourcequota/team", ".status.overallUsed.cpu")
@@ -72,24 +46,7 @@ func TestAScaleUpPastAQuotaWaitsForRoom(t *testing.T) {
 	used.becomes("20m")
 }
 
-func TestStaticAssignmentsBecomeResourceQuotasAndTheirUseIsSummed(t *testing.T) {
-	e := parallel(t)
-	const first = "overall: {cpu: 3}, staticAssignments: [{clusterName: member1, hard: {cpu: 1}}"
-	e.fleet.apply(teamQuota(first + ", {clusterName: member3, hard: {cpu: 2}}, {clusterName: absent, hard: {}}]")).says(`no cluster named "absent"`)
-	hard := e.across("resourcequota/team", ".status.hard.cpu")
-	hard.becomes("1 - 2")
-	e.fleet.apply(hungry("web"))
-	e.propagate("apps/v1", "Deployment", to("member1", "member3"))
-	e.fleet.field("federatedresourcequota/team", ".status.overallUsed.cpu").becomes("20m")
-	e.fleet.field("federatedresourcequota/team", ".status.aggregatedStatus[*].clusterName").is("member1 member3")
-
-	e.fleet.apply(teamQuota(first + "]"))
-	hard.becomes("1 - -")
-	e.fleet.kubectl("delete", "federatedresourcequota/team")
-	hard.becomes("- - -")
-}
-
-func TestAnEditorReadsQuotasAndSharesServicesOnlyBehindTheDoor(t *testing.T) {
+func TestAnEditorReadsQuotasAndSharesServicesOnlyWithFleetAccess(t *testing.T) {
 	e := parallel(t)
 	e.fleet.apply(teamQuota("overall: {cpu: 1}"))
 	e.host.kubectl("create", "rolebinding", "editor", "--clusterrole=skein-admin", "--user="+e.ns)

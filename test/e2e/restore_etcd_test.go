@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// The steps are those of docs/storage.md, through the libraries that etcdctl and etcdutl are made of.
+// The steps are those of docs/restore.md, through the libraries that etcdctl and etcdutl are made of.
 func TestAnExternalEtcdThatIsRestoredPutsTheFleetOnHold(t *testing.T) {
 	t.Parallel()
 	e := private(t)

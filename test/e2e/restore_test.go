@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,7 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// awaitReview returns the code of the review once every member has reported, and it shows just these objects in each.
+// awaitReview returns the last word of the review, its code in a hold, once every member has reported and it shows just
+// these objects in each. One that would be rolled back begins with "newer", and one that holds data with "data".
 func (e *env) awaitReview(objects ...string) (code string) {
 	e.t.Helper()
 	var want []string
@@ -22,10 +24,21 @@ func (e *env) awaitReview(objects ...string) (code string) {
 			want = append(want, member+" "+object)
 		}
 	}
+	slices.Sort(want)
 	eventually(e.t, func() error {
 		r := e.host.try("skein", "restore", "review")
-		rows := regexp.MustCompile(`(?m)^member.*`).FindAllString(regexp.MustCompile(` +`).ReplaceAllString(r.stdout, " "), -1)
-		if r.stderr != "" || strings.Join(rows, "\n") != strings.Join(want, "\n") {
+		var rows []string
+		for table := range strings.SplitSeq(r.stdout, "\n\n") {
+			heading, _, _ := strings.Cut(table, "\n")
+			for _, row := range regexp.MustCompile(`(?m)^member.*`).FindAllString(table, -1) {
+				cells := strings.Fields(row)
+				if word := regexp.MustCompile(`newer|data`).FindString(heading); word != "" {
+					cells = slices.Insert(cells, 1, word)
+				}
+				rows = append(rows, strings.Join(cells, " "))
+			}
+		}
+		if slices.Sort(rows); r.stderr != "" || !slices.Equal(rows, want) {
 			return fmt.Errorf("want %q, got:\n%s", want, r.output())
 		}
 		code = r.stdout[strings.LastIndex(r.stdout, " ")+1:]
@@ -39,13 +52,7 @@ func TestARestoredHubDeletesOnlyWhatAnOperatorHasSeen(t *testing.T) {
 	t.Parallel()
 	e := private(t)
 	e.demo("up", "--members=2", "--pull=1").ok()
-	inMembers := func(jsonPath string, args ...string) probe {
-		return probe{t: t, what: fmt.Sprint(args, " in the members"), read: func() string {
-			get := append([]string{"get", "--ignore-not-found", "-o", "jsonpath=" + jsonPath}, args...)
-			return e.member1.prints(get...).read() + "|" + e.member2.prints(get...).read()
-		}}
-	}
-	managed := inMembers("{.items[*].metadata.name}", "configmaps", "--selector=karmada.io/managed")
+	managed := e.inBoth("{.items[*].metadata.name}", "configmaps", "--selector=karmada.io/managed")
 	held := e.host.condition("fleet/default", "DeletionsHeld")
 
 	e.propagate("v1", "ConfigMap", "placement: {}")
@@ -74,8 +81,10 @@ func TestARestoredHubDeletesOnlyWhatAnOperatorHasSeen(t *testing.T) {
 	e.fleet.kubectl("create", "namespace", "later")
 	e.host.try("skein", "rotate-key").ok().says("the key is rotated", "data.retired-")
 	managed.becomes("doomed edited later rescued|doomed edited later rescued")
-	inMembers("{.metadata.name}", "namespace/later").becomes("later|later")
-	rescued := inMembers("{.metadata.uid}", "configmap/rescued")
+	e.inBoth("{.metadata.name}", "namespace/later").becomes("later|later")
+	edited := e.inBoth("{.data.v}", "configmap/edited")
+	edited.becomes("new|new")
+	rescued := e.inBoth("{.metadata.uid}", "configmap/rescued")
 	rescuedUIDs, revision := rescued.read(), e.fleet.field("configmap/rescued", ".metadata.resourceVersion").read()
 
 	dataDir := "--data-dir=" + e.hubFile("skein")
@@ -95,12 +104,11 @@ func TestARestoredHubDeletesOnlyWhatAnOperatorHasSeen(t *testing.T) {
 		t.Errorf("a watch from before the restore got %+v", event)
 	}
 	watch.Stop()
-	inMembers("{.data.v}", "configmap/edited").becomes("old|old")
 
-	outdated := e.awaitReview("ConfigMap default later", "ConfigMap default rescued", "Namespace later")
+	outdated := e.awaitReview("ConfigMap default later", "ConfigMap default rescued", "Namespace later", "newer ConfigMap default edited")
 	e.fleet.kubectl("delete", "configmap", "doomed")
 	e.fleet.kubectl("create", "configmap", "rescued")
-	losses := []string{"ConfigMap default doomed", "ConfigMap default later", "Namespace later"}
+	losses := []string{"ConfigMap default doomed", "ConfigMap default later", "Namespace later", "newer ConfigMap default edited"}
 	e.awaitReview(losses...)
 	e.host.try("skein", "restore", "release", outdated).refused("review` again")
 
@@ -108,15 +116,17 @@ func TestARestoredHubDeletesOnlyWhatAnOperatorHasSeen(t *testing.T) {
 	e.start("hub-apiserver")
 	code := e.awaitReview(losses...)
 	managed.is("doomed edited later rescued|doomed edited later rescued")
+	edited.is("new|new")
 	e.host.skein("restore", "release", code)
 	held.is("False")
+	edited.becomes("old|old")
 	managed.becomes("edited rescued|edited rescued")
 	rescued.is(rescuedUIDs)
 	e.host.prints("get", "works", "--all-namespaces", "--field-selector=metadata.name=strays.report", "-o", "name").becomes("")
-	if phases := inMembers("{.status.phase}", "namespace/later").read(); strings.Contains(phases, "Active") {
+	if phases := e.inBoth("{.status.phase}", "namespace/later").read(); strings.Contains(phases, "Active") {
 		t.Errorf("the namespace that was made after the backup is %s", phases)
 	}
-	// Its twin is the host's to keep, and serves again.
+	// Its host namespace is the host's to keep, and serves again.
 	e.fleet.in("later").kubectl("create", "configmap", "again")
 
 	e.host.skein("restore", "hold")

@@ -63,7 +63,7 @@ func TestAnEditorWorksInOneNamespaceAlone(t *testing.T) {
 	fleet.try("kubectl", "create", "namespace", e.ns+"-more").refused("Forbidden", "restricted.fleet.skein.dev")
 }
 
-func TestWithoutTheDoorAnEditorReachesNothing(t *testing.T) {
+func TestWithoutFleetAccessAnEditorReachesNothing(t *testing.T) {
 	e := parallel(t)
 	user := e.userWith(false, "edit")
 	deployments := "/apis/apps/v1/namespaces/" + e.ns + "/deployments"
@@ -75,7 +75,7 @@ func TestWithoutTheDoorAnEditorReachesNothing(t *testing.T) {
 	}
 }
 
-func TestTheDoorOpensByHTTPMethodAndCanISaysSo(t *testing.T) {
+func TestFleetAccessIsGrantedByHTTPMethodAndCanISaysSo(t *testing.T) {
 	e := parallel(t)
 	user := e.userWith(false, "edit")
 	e.host.applyAndUndo(`

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -70,14 +71,14 @@ func TestARolloutOfABrokenImageReachesOnlyTheCanaryAndIsRolledBack(t *testing.T)
 		}
 	}
 	e.fleet.field("deployment/web", image).is("registry.example/app:broken")
-	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).ok().says("RolledBack", "member2: A rollout holds it at revision 1")
+	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).ok().says("RolledBack", "member2: A rollout keeps it at revision 1")
 
 	// Scaling and repairs do not wait, and keep to the revision.
 	e.fleet.kubectl("scale", "deployment/web", "--replicas=2")
 	e.member2.kubectl("delete", "deployment/web")
 	e.across("deployment/web", ".status.readyReplicas").becomes("2 2 2")
 	e.member2.field("deployment/web", image).is("registry.example/app:1")
-	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=2s").refused("timed out")
+	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=90s").refused("exceeded its progress deadline")
 	e.progress("web").is("RolledBack 1 1 1")
 
 	e.fleet.rollout("undo", "web", "--to-revision=7").refused("no revision 7", "[1, 2]")
@@ -137,10 +138,11 @@ spec:
     spec: {containers: [{name: app, image: "app:{{ .Values.v }}"}]}`), 0o600))
 	editor, approver, viewer := e.fleet.as(e.userWith(true, "edit")), e.fleet.as(e.userWith(true, "skein-view")), e.fleet.as(e.userWith(true, "view"))
 	e.host.kubectl("create", "rolebinding", "approver", "--clusterrole=skein-approver", "--user", e.ns+"-skein-view-true")
-	editor.stage("app", awaitApproval)
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
 	e.propagateEverywhere("apps/v1 Deployment", "v1 Secret")
 	editor.helm("install", "app", chart, "--set=v=1", "--wait")
+	editor.stage("app", awaitApproval)
+	editor.rollout("status", "app").ok().says("revision 1: Complete")
 
 	editor.try("helm", "upgrade", "app", chart, "--set=v=2", "--wait", "--timeout=8s").refused("Deployment")
 	e.progress("app").becomes("AwaitingApproval 2 1 1")
@@ -198,7 +200,7 @@ spec:
 	snapshots := e.fleet.prints("get", "rolloutsnapshots", "-o", "jsonpath={.items[*].spec.source.kind}")
 	snapshots.becomes("ConfigMap OverridePolicy Secret")
 
-	// A policy that takes over keeps what the clusters run, and one that goes lets go.
+	// A policy that takes over keeps what the clusters run, and so does one that goes, until the template is next edited.
 	e.fleet.apply(override("last"))
 	e.progress("app").becomes("AwaitingApproval 4 3 3")
 	e.fleet.applyAndUndo(`
@@ -210,6 +212,8 @@ spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap, namespace: $NS}], s
 	e.fleet.field("rolloutpolicy/app", ".status.conditions[*].message").comesToContain("follows ClusterRolloutPolicy " + e.ns)
 	values.is("last old old")
 	e.fleet.kubectl("delete", "rolloutpolicy/app", "clusterrolloutpolicy/"+e.ns)
+	values.stays("last old old", 3*time.Second)
+	e.fleet.kubectl("patch", "configmap/app", "-p", `{"data": {"v": "2"}}`)
 	values.becomes("last last last")
 	snapshots.becomes("")
 }

@@ -38,7 +38,7 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 		}
 	}
 
-	door := watchDoor(e, e.member1)
+	writers := watchWriters(e, e.member1)
 	e.fleet.kubectl("label", "cluster/member1", "side=east")
 	e.fleet.kubectl("label", "cluster/member2", "side=west")
 	east, west := e.runController("--cluster-selector=side=east"), e.runController("--cluster-selector=side=west", "--leader-elect-lease-duration=8s")
@@ -56,14 +56,15 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	e.fleet.kubectl("label", "--overwrite", "cluster/member1", "side=west")
 	heldBy("member1", west)
 
-	// A frozen owner cannot let go, and wakes with a backlog of edits that are out of date.
+	// A frozen owner cannot let go, and wakes with a backlog of edits that are out of date. It is frozen between two writes,
+	// since one that has passed the Lease's check may arrive late, as the manual says.
 	t.Cleanup(func() { _ = west.process.Signal(syscall.SIGCONT) })
-	must(t, west.process.Signal(syscall.SIGSTOP))
+	edits.betweenEdits(e.member1, func() { must(t, west.process.Signal(syscall.SIGSTOP)) })
 	e.fleet.kubectl("label", "--overwrite", "cluster/member1", "side=east")
 	edits.reach(e.member1)
 	must(t, west.process.Signal(syscall.SIGCONT))
 	heldBy("member1", east)
-	if turns := door.turns(); len(turns) != 4 || len(slices.Compact(slices.Sorted(slices.Values(turns)))) != 4 {
+	if turns := writers.turns(); len(turns) != 4 || len(slices.Compact(slices.Sorted(slices.Values(turns)))) != 4 {
 		t.Errorf("member1 should have had one writer after another (the leader, east, west, east), but had %v", turns)
 	}
 
@@ -87,6 +88,9 @@ func TestAClusterSelectorThatCannotWorkIsRefused(t *testing.T) {
 
 // A journal is a ConfigMap that gains a key with each edit.
 type journal struct {
+	// editing is locked during each edit.
+	editing sync.Mutex
+
 	mu           sync.Mutex
 	acknowledged []string
 }
@@ -96,6 +100,8 @@ func keepEditing(e *env) *journal {
 	j, next := &journal{}, 0
 	configMaps := e.fleet.kubeClient().CoreV1().ConfigMaps(e.ns)
 	go wait.UntilWithContext(e.t.Context(), func(ctx context.Context) {
+		j.editing.Lock()
+		defer j.editing.Unlock()
 		next++
 		patch := fmt.Appendf(nil, `{"data": {"%d": ""}}`, next)
 		if _, err := configMaps.Patch(ctx, "journal", types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
@@ -118,7 +124,21 @@ func (j *journal) reach(places ...target) {
 	t, before := places[0].t, len(j.keys())
 	t.Helper()
 	probe{t: t, what: "whether edits are acknowledged", read: func() string { return strconv.FormatBool(len(j.keys()) > before+1) }}.becomes("true")
-	keys := j.keys()
+	j.await(places...)
+}
+
+// betweenEdits calls do once a place has every edit, and before the next is made.
+func (j *journal) betweenEdits(place target, do func()) {
+	j.editing.Lock()
+	defer j.editing.Unlock()
+	j.await(place)
+	do()
+}
+
+// await waits until each place has the edits that have been acknowledged.
+func (j *journal) await(places ...target) {
+	t, keys := places[0].t, j.keys()
+	t.Helper()
 	for _, place := range places {
 		configMaps := place.kubeClient().CoreV1().ConfigMaps(place.ns)
 		eventually(t, func() error {
@@ -136,15 +156,15 @@ func (j *journal) reach(places ...target) {
 	}
 }
 
-// A door stands before a member's API server. A controller has one connection for as long as it holds a member.
-type door struct {
+// A writerLog is a proxy that stands before a member's API server. A controller has one connection for as long as it holds a member.
+type writerLog struct {
 	mu sync.Mutex
 	// writers has the connection of each write, once as it arrives and once as it is answered.
 	writers []string
 }
 
-// watchDoor sends the hub through a door, and returns once it writes that way.
-func watchDoor(e *env, member target) *door {
+// watchWriters sends the hub through a writerLog, and returns once it writes that way.
+func watchWriters(e *env, member target) *writerLog {
 	config := rest.AnonymousClientConfig(member.config())
 	address, err := url.Parse(config.Host)
 	must(e.t, err)
@@ -152,7 +172,7 @@ func watchDoor(e *env, member target) *door {
 	proxy.Transport, err = rest.TransportFor(config)
 	must(e.t, err)
 
-	d := &door{}
+	d := &writerLog{}
 	note := func(r *http.Request) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -174,12 +194,12 @@ func watchDoor(e *env, member target) *door {
 	server.StartTLS()
 	e.t.Cleanup(func() { _ = server.Config.Close() }) // the server's own Close would wait for the watches
 	e.fleet.kubectl("patch", "cluster", member.name, "--type=merge", "-p", fmt.Sprintf(`{"spec": {"apiEndpoint": %q, "insecureSkipTLSVerification": true}}`, server.URL))
-	probe{t: e.t, what: "the writers at the door", read: func() string { return strconv.Itoa(len(d.turns())) }}.becomes("1")
+	probe{t: e.t, what: "the writers at the proxy", read: func() string { return strconv.Itoa(len(d.turns())) }}.becomes("1")
 	return d
 }
 
 // turns returns who has written, with an entry for each change of writer.
-func (d *door) turns() []string {
+func (d *writerLog) turns() []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Compact(slices.Clone(d.writers))

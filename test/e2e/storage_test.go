@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,7 +73,7 @@ func TestKillNineLosesNoAcknowledgedWrite(t *testing.T) {
 		}
 	}
 
-	// An open watch does not hold up an orderly end.
+	// An open watch does not delay an orderly end.
 	watch, err := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns).Watch(t.Context(), metav1.ListOptions{})
 	must(t, err)
 	defer watch.Stop()
@@ -201,5 +203,48 @@ resources:
 - resources: [secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev, clusterrolloutsnapshots.fleet.skein.dev]
   providers: [{secretbox: {keys: [{name: mine, secret: `+base64.StdEncoding.EncodeToString(make([]byte, 32))+`}]}}]`)
 	must(t, e.startSideServer(dataDir, "--encryption-provider-config="+config).end(syscall.SIGTERM))
-	fails("skein-encryption-key on the host does not hold the key", dataDir)
+	fails("skein-encryption-key on the host does not contain the key", dataDir)
+}
+
+func TestTheKeyAndTheStoreAreNotLostUnnoticed(t *testing.T) {
+	t.Parallel()
+	e := private(t)
+	e.demo("up", "--bare", "--members=1").ok()
+	system := e.host.in("skein-system")
+	const secret = "secret/skein-encryption-key"
+	keys, uid := system.field(secret, ".data"), e.host.field("fleet/default", ".metadata.uid")
+	right, fleet, backup := keys.read(), uid.read(), filepath.Join(t.TempDir(), "fleet.db")
+
+	t.Log("A wrong key is found, and a deleted one comes back")
+	system.kubectl("patch", secret, "-p", `{"data": {"key": "`+base64.StdEncoding.EncodeToString(make([]byte, 32))+`"}}`)
+	e.host.try("skein", "doctor").refused("trouble  encryption key", "cure: do not restart the API server")
+	e.host.try("skein", "backup", backup).refused("does not contain the keys that the store needs")
+	system.kubectl("delete", secret, "--wait=false")
+	eventually(t, func() error {
+		if keys.read() != right {
+			return errors.New("the key has not been written back")
+		}
+		return nil
+	})
+	e.host.try("skein", "doctor").says("ok       encryption key: reads the store")
+	e.host.skein("backup", backup)
+
+	t.Log("A lost volume stops the server until it is restored")
+	e.demo("stop", "hub-apiserver").ok()
+	must(t, os.RemoveAll(e.hubFile("skein")))
+	dataDir := "--data-dir=" + e.hubFile("skein")
+	e.host.try("skein", "apiserver", "--bind-address=127.0.0.1", "--secure-port="+freePort(t), "--kubeconfig="+e.hubFile("skein-apiserver.kubeconfig"), dataDir).
+		refused("the store is empty", "skein restore")
+	e.host.skein("restore", backup, dataDir)
+	e.start("hub-apiserver")
+	uid.becomes(fleet)
+
+	t.Log("The manual's command gives the fleet up")
+	e.demo("stop", "hub-apiserver").ok()
+	must(t, os.RemoveAll(e.hubFile("skein")))
+	blocks := codeBlocks(t, "docs/storage.md", "sh")
+	giveUp := blocks[slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, "annotate") })]
+	shell(t, t.TempDir(), fmt.Sprintf("export KUBECONFIG=%q; %s", e.host.kubeconfig, giveUp))
+	e.start("hub-apiserver")
+	e.host.prints("get", "clusters", "-o", "name").becomes("")
 }

@@ -112,8 +112,8 @@ func TestKubectlWorksOnTheFleetEndpoint(t *testing.T) {
 	e.member2.field("deployment/web", ".status.availableReplicas").is("3")
 
 	e.fleet.try("kubectl", "explain", "deployment.spec.replicas").ok().says("Number of desired pods")
-	for _, door := range []target{e.fleet, e.host} {
-		door.try("kubectl", "explain", "pp.spec.placement").ok().says("clusterAffinity", "replicaScheduling")
+	for _, server := range []target{e.fleet, e.host} {
+		server.try("kubectl", "explain", "pp.spec.placement").ok().says("clusterAffinity", "replicaScheduling")
 	}
 	e.fleet.prints("auth", "can-i", "create", "deployments").is("yes")
 	e.fleet.prints("get", "all", "-o", "name").is("deployment.apps/web")

@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -22,16 +26,25 @@ type promise struct {
 }
 
 var (
-	durability   = promise{"durability", true}
-	untouched    = promise{"untouched", true}
-	noPanic      = promise{"no panic", true}
-	staging      = promise{"staging", true}
-	recovery     = promise{"recovery", false}
-	placement    = promise{"placement", false}
-	delivery     = promise{"delivery", false}
-	noOrphans    = promise{"no orphans", false}
-	honestStatus = promise{"honest status", false}
-	quiet        = promise{"quiet", false}
+	durability    = promise{"durability", true}
+	untouched     = promise{"untouched", true}
+	noPanic       = promise{"no panic", true}
+	staging       = promise{"staging", true}
+	deletionAsked = promise{"deletion asked for", true}
+	dataStays     = promise{"data stays", true}
+	claimsStay    = promise{"claims stay", true}
+	order         = promise{"order", true}
+	cascade       = promise{"cascade", true}
+	runsOnce      = promise{"runs once", true}
+	suspension    = promise{"suspension", true}
+	hold          = promise{"hold", true}
+	falseGreen    = promise{"no false green", true}
+	recovery      = promise{"recovery", false}
+	placement     = promise{"placement", false}
+	delivery      = promise{"delivery", false}
+	noOrphans     = promise{"no orphans", false}
+	honestStatus  = promise{"honest status", false}
+	quiet         = promise{"quiet", false}
 )
 
 // A breach is a promise broken.
@@ -49,11 +62,12 @@ func (p promise) broken(format string, args ...any) error {
 // check returns the breaches of the first promise that has any. Each check relies on those before it.
 func (w *world) check() error {
 	for _, check := range []func() []error{
-		w.checkDurability, w.checkUntouched, w.checkRecovery, w.checkPlacement, w.checkRollouts,
+		w.checkDurability, w.checkUntouched, w.checkLives, w.checkRecovery, w.checkDeleted, w.checkResumed, w.checkPlacement, w.checkRollouts,
 		w.checkDelivery, w.checkOrphans, w.checkSnapshots, w.checkStatus,
 	} {
-		if err := errors.Join(check()...); err != nil {
-			return err
+		if errs := slices.DeleteFunc(check(), func(err error) bool { return err == nil }); len(errs) > 0 {
+			slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+			return errors.Join(errs...)
 		}
 	}
 	return nil
@@ -78,7 +92,52 @@ func (w *world) checkUntouched() (errs []error) {
 	return errs
 }
 
+// checkLives judges all that has happened in the members so far.
+func (w *world) checkLives() []error {
+	if err := errors.Join(append(w.past.judge(w.lives), w.past.judgeStaging(w.lives))...); err != nil {
+		return []error{err}
+	}
+	watched := sets.New[types.UID]()
+	for _, l := range w.lives {
+		if l.alive() {
+			watched.Insert(l.object.GetUID())
+		}
+	}
+	if !watched.Equal(w.listed) {
+		return []error{quiet.broken("objects are still coming or going in the members")}
+	}
+	return w.past.judgeOrder(w.lives)
+}
+
+// checkDeleted needs no suspension to have ended, since none holds back a deletion. One can hold up a rollout, though, so
+// the copies of a staged template are left to checkOrphans.
+func (w *world) checkDeleted() (errs []error) {
+	for r, obj := range w.hub {
+		if obj.GetDeletionTimestamp() != nil {
+			errs = append(errs, recovery.broken("the deletion of %s has not ended: it has the finalizers %v", r, obj.GetFinalizers()))
+		}
+	}
+	for at, held := range w.held {
+		if w.hub[at.ref] == nil && !w.disowned(at) && !w.past.staged(at.ref) {
+			errs = append(errs, noOrphans.broken("%s (%s) has outlived its template", at, content(held)))
+		}
+	}
+	return errs
+}
+
+func (w *world) checkResumed() (errs []error) {
+	for _, policy := range all[*policyv1alpha1.PropagationPolicy](w) {
+		if policy.Spec.Suspension != nil {
+			errs = append(errs, recovery.broken("%s has yet to be resumed", refOf(policy)))
+		}
+	}
+	return errs
+}
+
 func (w *world) checkRecovery() (errs []error) {
+	if w.hostNamespaceMissing {
+		errs = append(errs, recovery.broken("the host's namespace has not been made again"))
+	}
 	for _, cluster := range all[*clusterv1alpha1.Cluster](w) {
 		errs = append(errs, checkReady(cluster))
 	}
@@ -98,37 +157,52 @@ func checkReady(cluster *clusterv1alpha1.Cluster) error {
 }
 
 func (w *world) checkPlacement() (errs []error) {
-	for _, r := range append([]ref{banner}, claimable...) {
+	for _, r := range claimable {
 		switch claimed, b := w.hub[r] != nil && w.policyOf(r) != nil, w.bindings[r]; {
 		case claimed && (b == nil || b.Spec.Resource.UID != w.hub[r].GetUID()):
 			errs = append(errs, placement.broken("%s has a policy, but no binding", r))
+		case claimed && r == once: // it keeps the clusters in which it ran
 		case claimed:
 			errs = append(errs, w.checkShares(r))
-		case b != nil:
+		case b != nil && (len(holdings(b)) > 0 || !w.retains(r)):
 			errs = append(errs, noOrphans.broken("the binding of %s has outlived its template or its policy", r))
 		}
 	}
-	return append(errs, w.checkDependency())
+	for dependency := range users {
+		errs = append(errs, w.checkDependency(dependency))
+	}
+	return errs
+}
+
+func (w *world) retains(template ref) bool {
+	return slices.ContainsFunc(members, func(name string) bool { return w.retained(place{name, template}) })
 }
 
 // checkShares allows every placement that the manual does, since which it is depends on the order of events.
 func (w *world) checkShares(r ref) error {
 	b, policy, replicas := w.bindings[r], w.policyOf(r), replicasOf(w.hub[r])
-	may, fit := w.eligible(policy)
-	chosen, sum, whole := sets.New[string](), int32(0), true
+	may, keep, fit := w.eligible(r)
+	chosen, sum, kept, whole := sets.New[string](), int32(0), int32(0), true
 	for _, share := range b.Spec.Clusters {
 		chosen.Insert(share.Name)
 		sum, whole = sum+share.Replicas, whole && share.Replicas == replicas
+		if keep.Has(share.Name) {
+			kept += share.Replicas
+		}
 	}
 	broken := func(why string) error {
 		return placement.broken("%s (%s; %s) has the shares %v and holdings %v: %s", r, content(w.hub[r]), content(policy), b.Spec.Clusters, holdings(b), why)
 	}
-	switch divides := policy.Spec.Placement.ReplicaScheduling != nil; {
-	case b.Spec.Replicas != replicas || divided(b) != divides:
+	dividing := policy.Spec.Placement.ReplicaScheduling != nil
+	divides := dividing && hasReplicas(r)
+	// A tainted cluster keeps a divided share, and gains no replica.
+	schedulable := len(fit) > 0 || chosen.HasAny(keep.UnsortedList()...) && (!divides || kept >= replicas)
+	switch {
+	case b.Spec.Replicas != replicas || divided(b) != dividing:
 		return broken("its binding is out of date")
 	case !may.IsSuperset(chosen):
 		return broken(fmt.Sprint("only these may have one: ", sets.List(may)))
-	case !scheduled(b) && len(fit)+len(chosen) > 0:
+	case !scheduled(b) && schedulable:
 		return broken(fmt.Sprint("it could be scheduled, but has the conditions ", b.Status.Conditions))
 	case !scheduled(b):
 		return nil
@@ -146,23 +220,22 @@ func scheduled(b *workv1alpha2.ResourceBinding) bool {
 	return meta.IsStatusConditionTrue(b.Status.Conditions, workv1alpha2.ConditionScheduled)
 }
 
-func (w *world) checkDependency() error {
-	if w.hub[token] == nil {
-		if w.bindings[token] != nil {
-			return noOrphans.broken("the binding of %s has outlived its template", token)
+func (w *world) checkDependency(r ref) error {
+	if w.hub[r] == nil {
+		if w.bindings[r] != nil {
+			return noOrphans.broken("the binding of %s has outlived its template", r)
 		}
 		return nil
 	}
 	needed, idle := sets.New[string](), false
-	for _, user := range tokenUsers {
+	for _, user := range users[r] {
 		if b := w.bindings[user]; b != nil {
 			needed = needed.Union(sets.KeySet(holdings(b)))
-			// Scaled to zero, it keeps its dependencies where they were until it is placed again.
-			idle = idle || divided(b) && (b.Spec.Replicas == 0 || !scheduled(b) && len(holdings(b)) == 0)
+			idle = idle || divided(b) && b.Spec.Replicas == 0 // it keeps its dependencies where they were
 		}
 	}
-	if placed := sets.KeySet(holdings(w.bindings[token])); !placed.IsSuperset(needed) || !idle && !placed.Equal(needed) {
-		return placement.broken("%s is bound to %v, but its users are in %v", token, sets.List(placed), sets.List(needed))
+	if placed := sets.KeySet(holdings(w.bindings[r])); !placed.IsSuperset(needed) || !idle && !placed.Equal(needed) {
+		return placement.broken("%s is bound to %v, but its users are in %v", r, sets.List(placed), sets.List(needed))
 	}
 	return nil
 }
@@ -171,6 +244,9 @@ func (w *world) checkDelivery() (errs []error) {
 	for at, wanted := range w.wanted() {
 		switch held := w.held[at]; {
 		case w.unmanaged[at] != nil:
+		case at.ref == once: // it is made once, and the witnesses see to the rest
+		case held != nil && !marked(held):
+			errs = append(errs, delivery.broken("%s has not been taken back", at))
 		case content(held) != content(wanted):
 			errs = append(errs, delivery.broken("%s holds %s, not %s", at, content(held), content(wanted)))
 		case !maps.Equal(stampsOf(held), stampsOf(wanted)):
@@ -183,12 +259,16 @@ func (w *world) checkDelivery() (errs []error) {
 func (w *world) checkOrphans() (errs []error) {
 	wanted := w.wanted()
 	for at, held := range w.held {
-		if wanted[at] == nil && w.unmanaged[at] == nil && !slices.Contains(w.abandoned, at) {
-			errs = append(errs, noOrphans.broken("%s (%s) is in no binding", at, content(held)))
+		switch {
+		case wanted[at] != nil || w.disowned(at):
+		case !w.retained(at):
+			errs = append(errs, noOrphans.broken("%s (%s) is in no binding, and has no reason to stay", at, content(held)))
+		case w.works[at] == 0 || w.bindings[at.ref] == nil:
+			errs = append(errs, noOrphans.broken("%s (%s) is rightly retained, but no longer tracked", at, content(held)))
 		}
 	}
 	for at, works := range w.works {
-		if wanted[at] == nil || works > 1 {
+		if wanted[at] == nil && !w.retained(at) || works > 1 {
 			errs = append(errs, noOrphans.broken("there is a Work too many for %s", at))
 		}
 	}
@@ -197,6 +277,11 @@ func (w *world) checkOrphans() (errs []error) {
 
 func (w *world) checkStatus() (errs []error) {
 	for r, b := range w.bindings {
+		if r == once {
+			errs = append(errs, w.checkFinished())
+			continue
+		}
+		errs = append(errs, w.checkRetainedCopies(r))
 		applied, held := sets.New[string](), sets.New[string]()
 		for _, item := range b.Status.AggregatedStatus {
 			if item.Applied {
@@ -215,17 +300,51 @@ func (w *world) checkStatus() (errs []error) {
 		if !applied.Equal(held) {
 			errs = append(errs, honestStatus.broken("%s is said to be applied in %v, and is in %v", r, sets.List(applied), sets.List(held)))
 		}
-		if r != token {
+		if users[r] == nil && w.policyOf(r) != nil {
 			errs = append(errs, w.checkCompletion(r, ready))
 		}
 	}
 	return errs
 }
 
+func (w *world) checkFinished() error {
+	job := w.hub[once].(*batchv1.Job)
+	complete := func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobComplete && c.Status == corev1.ConditionTrue
+	}
+	if !slices.ContainsFunc(job.Status.Conditions, complete) {
+		return honestStatus.broken("%s is not Complete: %+v", once, job.Status)
+	}
+	return nil
+}
+
+func (w *world) checkRetainedCopies(r ref) error {
+	said, retained := sets.New[string](), sets.New[string]()
+	for _, item := range w.bindings[r].Status.RetainedCopies {
+		said.Insert(item.ClusterName)
+	}
+	for _, name := range members {
+		_, placed := holdings(w.bindings[r])[name]
+		if at := (place{name, r}); !placed && w.held[at] != nil && w.works[at] > 0 {
+			retained.Insert(name)
+		}
+	}
+	if !said.Equal(retained) {
+		return honestStatus.broken("%s is said to be retained in %v, and is in %v", r, sets.List(said), sets.List(retained))
+	}
+	return nil
+}
+
 // checkCompletion has a template say that it is done exactly when it is.
 func (w *world) checkCompletion(r ref, ready int32) error {
 	b := w.bindings[r]
-	done := scheduled(b) && !w.blocked(r)
+	// Shares that a typo left in place are applied like any others, if they still add up. Whether their rollout counts as ended, the manual leaves open.
+	kept := !scheduled(b) && len(b.Spec.Clusters) > 0
+	var placed int32
+	for _, share := range b.Spec.Clusters {
+		placed += share.Replicas
+	}
+	done := (scheduled(b) || kept && (!divided(b) || placed == replicasOf(w.hub[r]))) && !w.blocked(r)
 	if said := meta.IsStatusConditionTrue(b.Status.Conditions, workv1alpha2.ConditionFullyApplied); said != done {
 		return honestStatus.broken("%s has FullyApplied=%t, with the shares %v", r, said, b.Spec.Clusters)
 	}
@@ -233,7 +352,7 @@ func (w *world) checkCompletion(r ref, ready int32) error {
 	case !ok:
 	case d.Status.ReadyReplicas != ready:
 		return honestStatus.broken("%s counts %d ready replicas, and the members have %d", r, d.Status.ReadyReplicas, ready)
-	case rolledOut(d) != done:
+	case rolledOut(d) && !done, !rolledOut(d) && done && !kept:
 		return honestStatus.broken("%s has the shares %v and generation %d, but the status %+v", r, b.Spec.Clusters, d.Generation, d.Status)
 	}
 	return nil

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/skein-dev/skein/internal/hub"
-	"github.com/skein-dev/skein/internal/membership"
+	"github.com/skein-dev/skein/internal/cli/membership"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
@@ -32,6 +32,7 @@ const pullMember = "member3"
 var (
 	pushMembers = []string{"member1", "member2"}
 	members     = []string{"member1", "member2", pullMember}
+	tiers       = []string{"gold", "silver"}
 )
 
 // These flags fit an outage, an election and an eviction into a history of a few seconds.
@@ -45,6 +46,10 @@ var (
 type fleet struct {
 	dir string
 	ha  bool
+	// skein is the program that an operator would run.
+	skein string
+	// onHold is true from a restore of the hub until the release.
+	onHold bool
 
 	hub         client.Client
 	host        kubernetes.Interface
@@ -59,7 +64,7 @@ type fleet struct {
 }
 
 type member struct {
-	client client.Client
+	client client.WithWatch
 	// linked is the administrator's way in through the link, which is what a join records.
 	linked *rest.Config
 }
@@ -73,7 +78,7 @@ func startFleet(t *testing.T, ha bool) *fleet {
 	}
 	dir := startDemo(t, shape...)
 	f := &fleet{
-		dir: dir, ha: ha, programs: findPrograms(t, dir),
+		dir: dir, ha: ha, skein: filepath.Join(root(t), "bin", "skein"), programs: findPrograms(t, dir),
 		members: map[string]member{}, killed: map[string][]*program{}, links: map[string]*toxiproxy.Proxy{},
 	}
 	t.Cleanup(func() {
@@ -81,11 +86,11 @@ func startFleet(t *testing.T, ha bool) *fleet {
 			link.Stop()
 		}
 	})
-	doors := hub.New(loadKubeconfig(t, dir, "host"))
-	f.hub, f.host = connect(t, doors.Fleet), kubernetes.NewForConfigOrDie(doors.Host)
-	f.hostAddress = strings.TrimPrefix(doors.Host.Host, "https://")
+	configs := hubconfig.New(loadKubeconfig(t, dir, "host"))
+	f.hub, f.host = connect(t, configs.Fleet), kubernetes.NewForConfigOrDie(configs.Host)
+	f.hostAddress = strings.TrimPrefix(configs.Host.Host, "https://")
 	var err error
-	f.membership, err = membership.Open(t.Context(), doors)
+	f.membership, err = membership.Open(t.Context(), configs)
 	must(t, err)
 	for _, name := range members {
 		config := loadKubeconfig(t, dir, name)
@@ -104,7 +109,7 @@ func startFleet(t *testing.T, ha bool) *fleet {
 // linkControllers restarts the controllers and the agent, with their links in place and with quick flags.
 func (f *fleet) linkControllers(t *testing.T) {
 	t.Helper()
-	must(t, f.restartControllers(t.Context(), func(p *program) {
+	must(t, f.restart(t.Context(), "controller", func(p *program) {
 		if p.command = append(p.command, quickFlags...); p.Name == agent {
 			f.linkAgent(t, p)
 			return
@@ -138,17 +143,17 @@ func loadKubeconfig(t *testing.T, dir, name string) *rest.Config {
 }
 
 // connect returns a client that needs no discovery, and so notices a fault only in the request that meets it.
-func connect(t *testing.T, config *rest.Config) client.Client {
+func connect(t *testing.T, config *rest.Config) client.WithWatch {
 	t.Helper()
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind, version := range kinds {
 		scope := meta.RESTScopeNamespace
-		if kind == "Cluster" || kind == "Namespace" {
+		if kind == "Cluster" || kind == "Namespace" || kind == "Node" || kind == "PersistentVolume" {
 			scope = meta.RESTScopeRoot
 		}
 		mapper.Add(version.WithKind(kind), scope)
 	}
-	c, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 	must(t, err)
 	return c
 }
@@ -161,6 +166,9 @@ func freshCluster(name string) *clusterv1alpha1.Cluster {
 // reset undoes what the last history did to the Clusters, and fails until all are ready.
 func (f *fleet) reset(ctx context.Context) error {
 	var errs []error
+	if f.onHold { // the last history failed before its release
+		errs = append(errs, f.abandonHold(ctx))
+	}
 	for _, name := range members {
 		errs = append(errs, f.resetCluster(ctx, name))
 	}

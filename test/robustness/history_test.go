@@ -61,6 +61,13 @@ type generator struct {
 	history history
 	ha      bool
 	outages []outage
+
+	// templates are those that the history writes, and placed those of them that have a policy of their own.
+	templates, placed []ref
+	// policies has the last one that was meant, for each template.
+	policies map[ref]*policyv1alpha1.PropagationPolicy
+	// These say what else it plays. Most cost seconds, so each history has only a few.
+	suspensions, job, facts, goesBack bool
 }
 
 // An outage is a fault that lasts until a round.
@@ -71,31 +78,50 @@ type outage struct {
 
 // generate returns the history of a seed, for a hub that is highly available or has the embedded store.
 func generate(seed uint64, ha bool) history {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), ha: ha}
-	for _, r := range templates {
-		g.open(g.template(r))
-	}
-	for _, r := range claimable {
-		g.open(g.policy(r))
-	}
-	staged := seed%2 == 0
-	if staged {
-		g.openRollouts()
-	}
-	// A member takes seconds to leave, so only some histories have one do so, and early. Half of those see it back.
-	leaver, leaves, returns := pick(g, pushMembers...), -1, -1
-	if g.oneIn(3) {
-		leaves, returns = g.IntN(rounds/4), pick(g, -1, rounds*3/4)
-	}
-	for round := range rounds {
-		g.restore(func(o outage) bool { return o.until == round || round == returns })
-		switch round {
-		case leaves:
-			g.add(remove{ref{"Cluster", leaver}})
-		case returns:
-			g.add(join{leaver})
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), ha: ha, policies: map[ref]*policyv1alpha1.PropagationPolicy{}}
+	staged, memberGoesBack := seed%2 == 0, g.oneIn(10)
+	hubGoesBack := g.oneIn(3) && !ha && !staged && !memberGoesBack
+	g.goesBack, g.job, g.facts = memberGoesBack || hubGoesBack, g.oneIn(4), g.oneIn(5)
+	g.chooseTemplates()
+	g.opening(staged)
+
+	// These are played once, each before a round.
+	due := map[int][]func(){}
+	at := func(round int, f func()) { due[round] = append(due[round], f) }
+	switch victim := pick(g, members...); {
+	case memberGoesBack:
+		g.open(saveMember{victim})
+		at(rounds/2+g.IntN(rounds/2), func() { g.interrupt(fault{goBack, victim}, 0) })
+	case hubGoesBack:
+		g.open(backUp{})
+	case g.oneIn(3): // A member takes seconds to leave, so it does so early. Half of those that leave come back.
+		leaver := pick(g, pushMembers...)
+		at(g.IntN(rounds/4), func() { g.add(remove{object: ref{"Cluster", leaver}}) })
+		if g.oneIn(2) {
+			at(rounds*3/4, func() {
+				g.restore(func(outage) bool { return true })
+				g.add(join{leaver})
+			})
 		}
-		if staged && g.oneIn(4) {
+	}
+	if staged {
+		at(g.IntN(rounds), func() { g.add(apply{newTemplate(flyer, g.version(), 1)}) })
+		at(g.IntN(rounds), func() { g.add(remove{object: leaflet}) })
+	}
+	if g.facts {
+		round := g.IntN(rounds / 3)
+		at(round, func() { g.interrupt(fault{loseNodes, pick(g, members...)}, round+rounds/3) })
+	}
+	if g.oneIn(6) && !hubGoesBack {
+		at(g.IntN(rounds/4), func() { g.add(deleteHostNamespace{}) })
+	}
+
+	for round := range rounds {
+		g.restore(func(o outage) bool { return o.until <= round })
+		for _, f := range due[round] {
+			f()
+		}
+		if staged && g.oneIn(3) {
 			g.add(g.rolloutWrite())
 		} else {
 			g.add(g.write())
@@ -107,7 +133,45 @@ func generate(seed uint64, ha bool) history {
 			g.inflict(round + 2 + g.IntN(rounds/2))
 		}
 	}
+	if hubGoesBack {
+		for _, a := range []action{heal{}, settle{quiet: true}, restoreHub{}, releaseHold{}} {
+			g.open(a)
+		}
+	}
 	return g.history
+}
+
+func (g *generator) chooseTemplates() {
+	g.templates = []ref{token, web, api, legacy, settings, notes}
+	for _, group := range [][]ref{{files, archive}, {records}, {db}, {front}, {manual, keeper}} {
+		if g.oneIn(3) {
+			g.templates = append(g.templates, group...)
+		}
+	}
+	g.placed = slices.DeleteFunc(slices.Clone(g.templates), func(r ref) bool { return users[r] != nil || r == front })
+}
+
+// opening applies every template and policy. Most histories then let them arrive, so that there is something to lose.
+func (g *generator) opening(staged bool) {
+	rests, suspensions := !g.oneIn(3) || g.job || g.goesBack, g.oneIn(3)
+	g.suspensions = suspensions && !rests
+	for _, r := range g.templates {
+		g.open(insist{g.template(r)})
+	}
+	for _, r := range g.placed {
+		g.open(insist{g.policy(r)})
+	}
+	if g.job {
+		g.open(insist{g.template(once)})
+		g.open(insist{g.policy(once)})
+	}
+	if staged {
+		g.openRollouts()
+	}
+	if rests {
+		g.open(settle{})
+	}
+	g.suspensions = suspensions
 }
 
 func (g *generator) open(a action) { g.history = append(g.history, step{action: a}) }
@@ -117,30 +181,52 @@ func (g *generator) add(a action) {
 }
 
 func (g *generator) write() action {
+	if g.job && g.oneIn(8) {
+		return pick[action](g, sweep{pick(g, members...)}, sweep{pick(g, members...)}, g.policy(once))
+	}
 	switch n := g.IntN(100); {
-	case n < 16:
-		return g.template(pick(g, templates...))
-	case n < 32:
-		return edit{pick(g, templates...), g.version()}
-	case n < 38:
+	case n < 15:
+		return g.template(pick(g, g.templates...))
+	case n < 28:
+		return edit{pick(g, g.templates...), g.version()}
+	case n < 33:
 		return release{edit{pick(g, web, api), g.version()}}
-	case n < 48:
-		return scale{pick(g, web, api, legacy), g.Int32N(6)}
-	case n < 55:
-		return remove{pick(g, templates...)}
-	case n < 72:
-		return g.policy(pick(g, claimable...))
-	case n < 74:
-		return remove{pick(g, claimable...).policy()}
-	case n < 82:
+	case n < 42:
+		return scale{g.pickFrom(g.templates, hasReplicas), g.Int32N(6)}
+	case n < 52:
+		return g.removal()
+	case n < 69:
+		return g.policy(pick(g, g.placed...))
+	case n < 75:
+		return g.typo(pick(g, g.placed...))
+	case n < 77:
+		// Without its policy keeper would freeze, at whichever version had arrived.
+		return remove{object: g.pickFrom(g.placed, func(r ref) bool { return r != keeper }).policy()}
+	case n < 83:
 		return g.override(pick(g, "a", "b"))
 	case n < 85:
-		return remove{ref{"OverridePolicy", pick(g, "a", "b")}}
+		return remove{object: ref{"OverridePolicy", pick(g, "a", "b")}}
 	case n < 93:
-		return relabel{pick(g, members...), pick(g, "gold", "silver")}
+		return relabel{pick(g, members...), pick(g, tiers...)}
 	default:
 		return taint{pick(g, members...), pick(g, "", "", corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectNoExecute)}
 	}
+}
+
+func (g *generator) removal() action {
+	// Kubernetes deletes no claim that a pod mounts, so files would be terminating for good.
+	r := g.pickFrom(g.templates, func(r ref) bool { return r != files && r != manual })
+	switch {
+	case r == web || r == api || r == db:
+		return remove{r, pick(g, "", metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)}
+	case r != keeper && g.oneIn(3):
+		return remove{r, metav1.DeletePropagationForeground}
+	}
+	return remove{object: r}
+}
+
+func (g *generator) pickFrom(refs []ref, suits func(ref) bool) ref {
+	return pick(g, slices.DeleteFunc(slices.Clone(refs), func(r ref) bool { return !suits(r) })...)
 }
 
 // version is the number of the step being made, so that a stale copy tells which write it is from.
@@ -148,25 +234,68 @@ func (g *generator) version() string { return fmt.Sprint("v", len(g.history)) }
 
 func (g *generator) template(r ref) action { return apply{newTemplate(r, g.version(), 1+g.Int32N(4))} }
 
-func (g *generator) policy(template ref) apply {
+// newPolicy returns a template's policy, which duplicates it.
+func newPolicy(template ref, clusters *policyv1alpha1.ClusterAffinity) *policyv1alpha1.PropagationPolicy {
 	policy := template.policy().blank().(*policyv1alpha1.PropagationPolicy)
 	policy.Spec = policyv1alpha1.PropagationSpec{
 		ResourceSelectors: []policyv1alpha1.ResourceSelector{template.selector()},
-		PropagateDeps:     true,
+		PropagateDeps:     new(true),
 		// Otherwise the copies would freeze, at whichever version had arrived.
-		WithdrawOnDeletion: true,
-		// Nobody edits the copies, so the two must come to the same: Skein's own writes are never drift.
-		DriftPolicy: pick(g, policyv1alpha1.DriftRepair, policyv1alpha1.DriftReport),
-		Placement:   policyv1alpha1.Placement{ClusterAffinity: g.clusters()},
-		Failover: &policyv1alpha1.FailoverBehavior{
-			Cluster:         &policyv1alpha1.ClusterFailoverBehavior{PurgeMode: pick(g, policyv1alpha1.PurgeModeGracefully, policyv1alpha1.PurgeModeDirectly)},
-			MakeBeforeBreak: g.oneIn(3),
-		},
+		WithdrawOnDeletion: new(true),
+		DriftPolicy:        policyv1alpha1.DriftRepair,
+		Placement:          policyv1alpha1.Placement{ClusterAffinity: clusters},
+		Failover:           &policyv1alpha1.FailoverBehavior{Cluster: &policyv1alpha1.ClusterFailoverBehavior{PurgeMode: policyv1alpha1.PurgeModeDirectly}},
 	}
-	if template.kind == "Deployment" && !g.oneIn(3) {
+	switch template {
+	case api:
+		policy.Spec.ResourceSelectors = append(policy.Spec.ResourceSelectors, front.selector())
+	case keeper: // a successor takes over what was preserved
+		policy.Spec.WithdrawOnDeletion, policy.Spec.PreserveResourcesOnDeletion = nil, new(true)
+		policy.Spec.ConflictResolution = policyv1alpha1.ConflictOverwrite
+	}
+	return policy
+}
+
+func (g *generator) plainPolicy(template ref) *policyv1alpha1.PropagationPolicy {
+	policy := newPolicy(template, g.clusters())
+	// Unless a store goes back nobody edits the copies, so the two must come to the same: Skein's own writes are never drift.
+	if !g.goesBack {
+		policy.Spec.DriftPolicy = pick(g, policyv1alpha1.DriftRepair, policyv1alpha1.DriftReport)
+	}
+	policy.Spec.Failover.Cluster.PurgeMode = pick(g, policyv1alpha1.PurgeModeGracefully, policyv1alpha1.PurgeModeDirectly)
+	policy.Spec.Failover.MakeBeforeBreak = new(g.oneIn(3))
+	return policy
+}
+
+func (g *generator) policy(template ref) action {
+	policy := g.plainPolicy(template)
+	if hasReplicas(template) && !g.oneIn(3) {
 		policy.Spec.Placement.ReplicaScheduling = &policyv1alpha1.ReplicaSchedulingStrategy{WeightPreference: g.weights()}
 	}
+	if g.facts && g.oneIn(2) {
+		policy.Spec.Placement.ClusterAffinity = labelled(factLabel, "true")
+	}
+	if g.suspensions && template != once && g.oneIn(2) {
+		policy.Spec.Suspension = pick(g, &policyv1alpha1.Suspension{Dispatching: new(true)},
+			&policyv1alpha1.Suspension{DispatchingOnClusters: &policyv1alpha1.SuspendClusters{ClusterNames: []string{pick(g, members...)}}})
+	}
+	g.policies[template] = policy
 	return apply{policy}
+}
+
+// typo applies a template's last policy again, with a slip in its affinity.
+func (g *generator) typo(template ref) action {
+	policy := g.policies[template].DeepCopy()
+	policy.Spec.Placement.ClusterAffinity = pick(g, labelled(tierLabel, "glod"), named("membre1"))
+	return apply{policy}
+}
+
+func labelled(key, value string) *policyv1alpha1.ClusterAffinity {
+	return &policyv1alpha1.ClusterAffinity{LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}}
+}
+
+func named(names ...string) *policyv1alpha1.ClusterAffinity {
+	return &policyv1alpha1.ClusterAffinity{ClusterNames: sets.List(sets.New(names...))}
 }
 
 func (g *generator) weights() *policyv1alpha1.ClusterPreferences {
@@ -193,15 +322,13 @@ func (g *generator) override(name string) action {
 }
 
 func (g *generator) clusters() *policyv1alpha1.ClusterAffinity {
-	return pick(g, nil,
-		&policyv1alpha1.ClusterAffinity{LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{tierLabel: "gold"}}},
-		&policyv1alpha1.ClusterAffinity{ClusterNames: sets.List(sets.New(pick(g, members...), pick(g, members...)))})
+	return pick(g, nil, labelled(tierLabel, "gold"), named(pick(g, members...), pick(g, members...)))
 }
 
 func (g *generator) inflict(until int) {
-	server, store := "hub-apiserver", "hub-apiserver"
+	server, store := hubServer, hubServer
 	if g.ha {
-		server, store = pick(g, "hub-apiserver", "hub-apiserver2"), pick(g, "hub-store1", "hub-store2", "hub-store3")
+		server, store = pick(g, hubServer, "hub-apiserver2"), pick(g, "hub-store1", "hub-store2", "hub-store3")
 	}
 	harm := func(link string) fault { return fault{pick(g, cut, cut, stall, slow), link} }
 	f := pick(g, fault{kill, server}, fault{kill, store}, fault{kill, leader}, fault{kill, leader}, fault{kill, agent},
@@ -213,6 +340,13 @@ func (g *generator) inflict(until int) {
 		g.outages = append(g.outages, outage{f, until})
 		g.add(f)
 	}
+}
+
+// interrupt inflicts a fault for certain, by ending any that it would overlap.
+func (g *generator) interrupt(f fault, until int) {
+	g.restore(func(o outage) bool { return o.overlaps(f) })
+	g.outages = append(g.outages, outage{f, until})
+	g.add(f)
 }
 
 func (g *generator) restore(due func(outage) bool) {
@@ -245,12 +379,19 @@ func TestTheSoaksSeedsPlayEveryWriteAndEveryFault(t *testing.T) {
 	var played strings.Builder
 	for seed := range uint64(50) {
 		played.WriteString(generate(seed+1, true).String())
+		if embedded := generate(seed+1, false).String(); strings.Contains(embedded, restoreHub{}.String()) {
+			played.WriteString(embedded)
+		}
 	}
 	for _, want := range []string{
 		"apply Deployment", "edit Secret", "release", "scale", "delete ConfigMap", "apply PropagationPolicy", "delete PropagationPolicy",
 		"apply OverridePolicy", "delete OverridePolicy", "relabel", "taint member", "delete Cluster", "join", "hang up",
 		"apply RolloutPolicy/ungated", "delete RolloutPolicy", "edit ConfigMap/banner", "pause", "approve",
+		"apply " + flyer.String(), "delete " + leaflet.String(), "delete " + kiosk.String(), "edit " + theme.String(), "delete " + theme.String(),
 		"kill hub-apiserver2", "kill hub-store", "kill " + leader, "kill " + agent, "kill member1", "cut", "stall", "slow", "restore",
+		"apply " + files.String(), "delete " + archive.String(), "delete " + records.String(), "scale " + db.String(), "delete " + db.String(),
+		"apply " + front.String(), "delete " + keeper.String(), "cascade Foreground", "cascade Orphan", "to tier=glod", "to membre1", "suspended in",
+		"to " + factLabel, "sweep", deleteHostNamespace{}.String(), string(loseNodes), string(goBack), restoreHub{}.String(),
 	} {
 		if !strings.Contains(played.String(), " "+want) {
 			t.Errorf("no history has %q", want)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,30 +24,59 @@ func matches(affinity *policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.
 	case affinity == nil:
 		return true
 	case affinity.LabelSelector != nil:
-		return affinity.LabelSelector.MatchLabels[tierLabel] == cluster.Labels[tierLabel]
+		// Every member runs containerd, also while it has no node to show it.
+		wanted := affinity.LabelSelector.MatchLabels
+		return wanted[factLabel] == "true" || wanted[tierLabel] == cluster.Labels[tierLabel]
 	}
 	return slices.Contains(affinity.ClusterNames, cluster.Name)
 }
 
-// eligible returns the clusters in which a policy may have a share, and those of them that it may newly be given.
-func (w *world) eligible(policy *policyv1alpha1.PropagationPolicy) (may, fit sets.Set[string]) {
-	may, fit = sets.New[string](), sets.New[string]()
-	terms := policy.Spec.Placement
+// isTypo reports whether an affinity can match no member, whatever a history does to it.
+func isTypo(affinity *policyv1alpha1.ClusterAffinity) bool {
+	for _, name := range members {
+		for _, tier := range tiers {
+			cluster := freshCluster(name)
+			if cluster.Labels[tierLabel] = tier; matches(affinity, cluster) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func suspends(policy *policyv1alpha1.PropagationPolicy, member string) bool {
+	s := policy.Spec.Suspension
+	return s != nil && (ptr.Deref(s.Dispatching, false) || s.DispatchingOnClusters != nil && slices.Contains(s.DispatchingOnClusters.ClusterNames, member))
+}
+
+// eligible returns the clusters in which a template may have a share, those that would keep one if it were scheduled now,
+// and those that may newly be given one.
+func (w *world) eligible(template ref) (may, keep, fit sets.Set[string]) {
+	may, keep, fit = sets.New[string](), sets.New[string](), sets.New[string]()
+	terms := w.policyOf(template).Spec.Placement
 	// Divided shares do not move for a change of labels.
-	sticky := terms.ReplicaScheduling != nil && terms.ClusterAffinity != nil && terms.ClusterAffinity.LabelSelector != nil
+	sticky := terms.ReplicaScheduling != nil && hasReplicas(template) && terms.ClusterAffinity != nil && terms.ClusterAffinity.LabelSelector != nil
+	// If an edit of the placement finds no cluster, the shares stay where they were.
+	edited := len(w.past.writes[template.policy()]) > 1 && !scheduled(w.bindings[template])
 	for _, cluster := range all[*clusterv1alpha1.Cluster](w) {
 		matched, effect := matches(terms.ClusterAffinity, cluster), taintOf(cluster)
 		if len(terms.ClusterTolerations) > 0 {
 			effect = ""
 		}
-		if (matched || sticky) && effect != corev1.TaintEffectNoExecute {
+		if effect == corev1.TaintEffectNoExecute {
+			continue
+		}
+		if matched || edited || sticky && !isTypo(terms.ClusterAffinity) {
 			may.Insert(cluster.Name)
+		}
+		if matched {
+			keep.Insert(cluster.Name)
 		}
 		if matched && effect == "" {
 			fit.Insert(cluster.Name)
 		}
 	}
-	return may, fit
+	return may, keep, fit
 }
 
 func (w *world) policyOf(template ref) *policyv1alpha1.PropagationPolicy {
@@ -59,10 +89,7 @@ func divided(b *workv1alpha2.ResourceBinding) bool {
 }
 
 func replicasOf(obj client.Object) int32 {
-	if d, ok := obj.(*appsv1.Deployment); ok {
-		return *d.Spec.Replicas
-	}
-	return 0
+	return ptr.Deref(replicasField(obj), 0)
 }
 
 // holdings returns the replicas that a binding, which may be nil, has in each cluster: by a share,
@@ -98,16 +125,49 @@ func (w *world) wanted() map[place]client.Object {
 	copies := map[place]client.Object{}
 	for r, b := range w.bindings {
 		for member, replicas := range holdings(b) {
-			evicts := func(task workv1alpha2.GracefulEvictionTask) bool { return task.FromCluster == member }
-			if w.works[place{member, r}] == 0 && slices.ContainsFunc(b.Spec.GracefulEvictionTasks, evicts) {
-				continue // it was evicted before its copy was made, and none is made for a cluster that is being left
-			}
 			obj := newTemplate(r, versionOf(w.hub[r]), replicas)
-			obj.SetAnnotations(w.stampsIn(member))
+			annotations := w.stampsIn(member)
+			maps.Copy(annotations, obj.GetAnnotations())
+			obj.SetAnnotations(annotations)
 			copies[place{member, r}] = obj
 		}
 	}
 	return copies
+}
+
+// retained reports whether a copy that has no place is to stay, with its Work.
+func (w *world) retained(at place) bool {
+	held := w.held[at]
+	if held == nil || w.hub[at.ref] == nil || w.hub[ref{"Cluster", at.member}] == nil || !marked(held) || w.unmanaged[at] != nil {
+		return false
+	}
+	// A template that was made anew retains nothing of its predecessor's.
+	if slices.ContainsFunc(w.past.deletions(at.ref, versionOf(held), time.Now()), func(d write) bool { return d.acknowledged }) &&
+		!w.mayHaveStrayed(at) && !w.past.hubWentBack(time.Now()) && !w.past.everDeleted(ref{"Cluster", at.member}) {
+		return false
+	}
+	if at.ref == front {
+		workload := place{at.member, api}
+		return w.held[workload] != nil && w.works[workload] > 0
+	}
+	return isData(at.ref) || slices.ContainsFunc(users[at.ref], func(user ref) bool { return w.running.Has(place{at.member, user}) })
+}
+
+// released reports whether an object is a former copy that Skein had reason to leave in its member.
+func (w *world) released(at place) bool {
+	left, preserved := w.past.everDeleted(ref{"Cluster", at.member}), at.ref == keeper || at.ref == manual
+	return !marked(w.held[at]) && (left && (preserved || isData(at.ref)) || preserved && w.past.everDeleted(keeper))
+}
+
+// mayHaveStrayed reports whether a store that went back may have parted a copy from its Work.
+func (w *world) mayHaveStrayed(at place) bool {
+	return isData(at.ref) && w.past.hubWentBack(time.Now()) ||
+		slices.ContainsFunc(w.lives, func(l life) bool { return l.place == at && l.alive() && l.rewound })
+}
+
+// disowned reports whether an object in a member is rightly there without a Work.
+func (w *world) disowned(at place) bool {
+	return w.unmanaged[at] != nil || slices.Contains(w.abandoned, at) || w.released(at) || w.works[at] == 0 && w.mayHaveStrayed(at)
 }
 
 func (w *world) stampsIn(member string) map[string]string {

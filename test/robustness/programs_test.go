@@ -93,10 +93,10 @@ func (f *fleet) revive() error {
 	return nil
 }
 
-// restartControllers restarts the controllers and the agent, after an edit of each one's command.
-func (f *fleet) restartControllers(ctx context.Context, edit func(*program)) error {
+// restart restarts the programs that run a subcommand of skein, after an edit of each one's command. The agent runs "controller".
+func (f *fleet) restart(ctx context.Context, subcommand string, edit func(*program)) error {
 	for _, p := range f.programs {
-		if p.runs("controller") {
+		if p.runs(subcommand) {
 			if err := p.Kill(ctx); err != nil {
 				return err
 			}

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
@@ -31,6 +31,7 @@ func (p place) String() string { return p.member + "'s " + p.ref.String() }
 // A world is one look at a seed's part of the fleet, with what the player knows. The checks read nothing else.
 type world struct {
 	ledger    ledger
+	past      *past
 	unmanaged map[place]client.Object
 
 	// hub has what histories write, and bindings are by template.
@@ -39,20 +40,27 @@ type world struct {
 	snapshots []*fleetv1alpha1.RolloutSnapshot
 	// works counts the Works for each place.
 	works map[place]int
-	// held is what the members have.
-	held map[place]client.Object
+	// held is what the members have, but for the pods and claims that they made. running has the workloads that have pods.
+	held    map[place]client.Object
+	running sets.Set[place]
+	// lives are from the witnesses. They have caught up if those alive are the ones in listed.
+	lives  []life
+	listed sets.Set[types.UID]
+	// hostNamespaceMissing is true from the deletion of the host's namespace until there is a new one.
+	hostNamespaceMissing bool
 	// abandoned are the copies that an unjoin gave up on, and said so.
 	abandoned []place
 }
 
 var (
-	templateKinds = []string{"Deployment", "ConfigMap", "Secret"}
+	templateKinds = []string{"Deployment", "StatefulSet", "Job", "ConfigMap", "Secret", "PersistentVolumeClaim", "Service"}
+	memberKinds   = append([]string{"Pod"}, templateKinds...)
 	hubKinds      = append([]string{"Cluster", "PropagationPolicy", "OverridePolicy", "RolloutPolicy", "RolloutSnapshot", "ResourceBinding"}, templateKinds...)
 )
 
 func (p *player) observe(ctx context.Context) (*world, error) {
 	w := &world{
-		ledger: p.ledger, unmanaged: p.unmanaged, hub: map[ref]client.Object{},
+		ledger: p.ledger, past: p.past, unmanaged: p.unmanaged, hub: map[ref]client.Object{}, running: sets.New[place](), listed: sets.New[types.UID](),
 		bindings: map[ref]*workv1alpha2.ResourceBinding{}, works: map[place]int{}, held: map[place]client.Object{},
 	}
 	stored, err := list(ctx, p.fleet.hub, p.namespace.name, hubKinds...)
@@ -74,20 +82,43 @@ func (p *player) observe(ctx context.Context) (*world, error) {
 			return nil, err
 		}
 	}
-	if err := p.observeWorks(ctx, w); err != nil {
-		return nil, err
+	w.lives = p.lives()
+	return w, errors.Join(p.observeWorks(ctx, w), p.observeAbandoned(ctx, w), p.observeHostNamespace(ctx, w))
+}
+
+func (p *player) lives() (lives []life) {
+	for _, name := range members {
+		lives = append(lives, p.witnesses[name].record()...)
 	}
-	return w, p.observeAbandoned(ctx, w)
+	return lives
+}
+
+func (p *player) observeHostNamespace(ctx context.Context, w *world) error {
+	if p.deletedHostNamespace == "" {
+		return nil
+	}
+	onHost, err := p.fleet.host.CoreV1().Namespaces().Get(ctx, p.namespace.name, metav1.GetOptions{})
+	w.hostNamespaceMissing = err != nil || onHost.UID == p.deletedHostNamespace
+	return client.IgnoreNotFound(err)
 }
 
 func (p *player) observeMember(ctx context.Context, w *world, name string) error {
-	held, err := list(ctx, p.fleet.members[name].client, p.namespace.name, templateKinds...)
+	held, err := list(ctx, p.fleet.members[name].client, p.namespace.name, memberKinds...)
 	if err != nil {
 		return err
 	}
 	for _, obj := range held {
-		if obj.GetName() != "kube-root-ca.crt" {
+		if obj.GetName() == rootCA {
+			continue
+		}
+		if obj.GetDeletionTimestamp() == nil {
+			w.listed.Insert(obj.GetUID())
+		}
+		switch workload, derived := workloadOf(obj); {
+		case !derived:
 			w.held[place{name, refOf(obj)}] = obj
+		case refOf(obj).kind == "Pod":
+			w.running.Insert(place{name, workload})
 		}
 	}
 	if at := (place{name, p.namespace}); p.unmanaged[at] != nil {
@@ -133,20 +164,11 @@ func (p *player) observeAbandoned(ctx context.Context, w *world) error {
 // list returns the objects of some kinds that are in a namespace, or in none.
 func list(ctx context.Context, c client.Client, namespace string, listed ...string) (objects []client.Object, err error) {
 	for _, kind := range listed {
-		items, err := scheme.New(kinds[kind].WithKind(kind + "List"))
-		if err != nil {
+		items := blankList(kind)
+		if err := c.List(ctx, items, client.InNamespace(namespace)); err != nil {
 			return nil, err
 		}
-		if err := c.List(ctx, items.(client.ObjectList), client.InNamespace(namespace)); err != nil {
-			return nil, err
-		}
-		err = meta.EachListItem(items, func(obj runtime.Object) error {
-			objects = append(objects, obj.(client.Object))
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
+		objects = append(objects, itemsOf(items)...)
 	}
 	return objects, nil
 }
@@ -156,7 +178,7 @@ func (p *player) dump(ctx context.Context) error {
 	stored, err := list(ctx, p.fleet.hub, p.namespace.name, hubKinds...)
 	state, errs := map[string][]client.Object{"hub": stored}, []error{err}
 	for name, m := range p.fleet.members {
-		held, err1 := list(ctx, m.client, p.namespace.name, templateKinds...)
+		held, err1 := list(ctx, m.client, p.namespace.name, memberKinds...)
 		works, err2 := list(ctx, p.fleet.hub, clusterv1alpha1.ExecutionNamespace(name), "Work")
 		state[name], errs = append(held, works...), append(errs, err1, err2)
 	}

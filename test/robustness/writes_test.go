@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -39,7 +40,7 @@ func (a apply) play(ctx context.Context, p *player) error {
 		if err != nil {
 			return err
 		}
-		return p.send(ctx, r, content(obj), func(ctx context.Context) error {
+		return p.send(ctx, r, write{object: obj}, func(ctx context.Context) error {
 			return p.hub.Patch(ctx, obj, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("history"), client.ForceOwnership)
 		})
 	})
@@ -79,7 +80,7 @@ func (r release) play(ctx context.Context, p *player) error {
 		return nil
 	}
 	for _, share := range before.Spec.Clusters {
-		if held := peek(ctx, p.members[share.Name], r.template); held != nil && versionOf(held) != r.version {
+		if held := peek(ctx, p.members[share.Name], r.template); held != nil && versionOf(held) != r.version && !p.past.faultedDuring(span{}, goBack, share.Name) {
 			return honestStatus.broken("%s reports that it has observed %s, but %s runs %s", r.template, r.version, share.Name, versionOf(held))
 		}
 	}
@@ -101,40 +102,173 @@ func peek(ctx context.Context, c client.Client, r ref) client.Object {
 
 // scale goes through the subresource.
 type scale struct {
-	deployment ref
-	replicas   int32
+	workload ref
+	replicas int32
 }
 
-func (s scale) String() string { return fmt.Sprintf("scale %s to %d", s.deployment, s.replicas) }
+func (s scale) String() string { return fmt.Sprintf("scale %s to %d", s.workload, s.replicas) }
 
 func (s scale) play(ctx context.Context, p *player) error {
-	return p.write(ctx, s.deployment, func(ctx context.Context, current client.Object) error {
-		d, exists := current.(*appsv1.Deployment)
-		if !exists {
+	return p.write(ctx, s.workload, func(ctx context.Context, current client.Object) error {
+		if current == nil {
 			return nil
 		}
-		d.Spec.Replicas = &s.replicas
-		body := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{ResourceVersion: d.ResourceVersion}, Spec: autoscalingv1.ScaleSpec{Replicas: s.replicas}}
-		return p.send(ctx, s.deployment, content(d), func(ctx context.Context) error {
-			return p.hub.SubResource("scale").Update(ctx, d, client.WithSubResourceBody(body))
+		*replicasField(current) = s.replicas
+		body := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{ResourceVersion: current.GetResourceVersion()}, Spec: autoscalingv1.ScaleSpec{Replicas: s.replicas}}
+		return p.send(ctx, s.workload, write{object: current}, func(ctx context.Context) error {
+			return p.hub.SubResource("scale").Update(ctx, current, client.WithSubResourceBody(body))
 		})
 	})
 }
 
-// remove deletes an object. Of a Cluster, that is an unjoin.
-type remove struct{ object ref }
+// remove deletes an object, by default in the background. Of a Cluster, that is an unjoin.
+type remove struct {
+	object  ref
+	cascade metav1.DeletionPropagation
+}
 
-func (r remove) String() string { return "delete " + r.object.String() }
+func (r remove) String() string {
+	if r.cascade == "" {
+		return "delete " + r.object.String()
+	}
+	return fmt.Sprintf("delete %s, cascade %s", r.object, r.cascade)
+}
 
 func (r remove) play(ctx context.Context, p *player) error {
+	if r.object == records {
+		// Without its label the template is no longer data, so its deletion begins here.
+		p.past.add(records, write{span: span{from: time.Now()}, step: p.step}, time.Now())
+		if err := p.update(ctx, records, func(obj client.Object) { obj.SetLabels(nil) }); err != nil {
+			return err
+		}
+	}
 	return p.write(ctx, r.object, func(ctx context.Context, current client.Object) error {
-		if content(current) == absent {
+		if current == nil || current.GetLabels()[workv1alpha2.DeletionProtectedLabel] != "" {
 			return nil
 		}
-		return p.send(ctx, r.object, absent, func(ctx context.Context) error {
-			return p.hub.Delete(ctx, current, client.Preconditions{ResourceVersion: new(current.GetResourceVersion())})
+		return p.send(ctx, r.object, write{cascade: r.cascade}, func(ctx context.Context) error {
+			err := p.hub.Delete(ctx, current, client.Preconditions{ResourceVersion: new(current.GetResourceVersion())},
+				client.PropagationPolicy(cmp.Or(r.cascade, metav1.DeletePropagationBackground)))
+			if err == nil && r.cascade == metav1.DeletePropagationForeground {
+				p.foreground = append(p.foreground, foregroundDeletion{current, p.step})
+			}
+			return err
 		})
 	})
+}
+
+type foregroundDeletion struct {
+	template client.Object
+	step     int
+}
+
+// checkForeground looks for templates whose deletion in the foreground has ended. No copy of one may be left, unless it
+// waits for a rollout.
+func (p *player) checkForeground(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	p.foreground = slices.DeleteFunc(p.foreground, func(d foregroundDeletion) bool {
+		r := refOf(d.template)
+		if now, unanswered := get(ctx, p.hub, r); unanswered != nil || now != nil && now.GetUID() == d.template.GetUID() {
+			return false
+		}
+		if p.past.staged(r) {
+			return true
+		}
+		for _, name := range members {
+			held := peek(ctx, p.members[name], r)
+			if held == nil || versionOf(held) == theirs || p.past.everDeleted(ref{"Cluster", name}) || p.past.faultedDuring(span{}, goBack, name) {
+				continue
+			}
+			// The copy may also be of an earlier or a later template of that name.
+			if since := p.past.deletions(r, versionOf(held), time.Now()); len(since) > 0 && since[0].step == d.step {
+				err = cascade.broken("the deletion of %s in the foreground has ended, but %s still has its copy", r, name)
+			}
+		}
+		return true
+	})
+	return err
+}
+
+// resume ends every suspension.
+func (p *player) resume(ctx context.Context, w *world) error {
+	for _, policy := range all[*policyv1alpha1.PropagationPolicy](w) {
+		if policy.Spec.Suspension == nil {
+			continue
+		}
+		if err := p.update(ctx, refOf(policy), func(obj client.Object) { obj.(*policyv1alpha1.PropagationPolicy).Spec.Suspension = nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// provision gives each copy of a claim a volume, which the demo does not. Without one it is unhealthy, and no move or rollout to it ends.
+func (p *player) provision(ctx context.Context, w *world) error {
+	for at, held := range w.held {
+		claim, _ := held.(*corev1.PersistentVolumeClaim)
+		if claim == nil || claim.Spec.VolumeName != "" {
+			continue
+		}
+		volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: string(claim.UID)}, Spec: corev1.PersistentVolumeSpec{
+			AccessModes:            claim.Spec.AccessModes,
+			Capacity:               claim.Spec.Resources.Requests,
+			ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "robustness.example", VolumeHandle: string(claim.UID)}},
+		}}
+		if err := p.fleet.members[at.member].client.Create(ctx, volume); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep is a member's housekeeping, which deletes the finished Job.
+type sweep struct{ member string }
+
+func (s sweep) String() string { return "sweep " + place{s.member, once}.String() }
+
+func (s sweep) play(ctx context.Context, p *player) error {
+	if job := peek(ctx, p.members[s.member], once); job != nil {
+		p.past.swept.Insert(job.GetUID())
+		if err := p.members[s.member].Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
+			fmt.Fprintf(&p.journal, " [unanswered: %.80s]", err)
+		}
+	}
+	return nil
+}
+
+// deleteHostNamespace deletes the namespace on the host.
+type deleteHostNamespace struct{}
+
+func (deleteHostNamespace) String() string { return "delete the host's namespace" }
+
+func (deleteHostNamespace) play(ctx context.Context, p *player) error {
+	namespaces := p.fleet.host.CoreV1().Namespaces()
+	onHost, err := namespaces.Get(ctx, p.namespace.name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	p.deletedHostNamespace = onHost.UID
+	return namespaces.Delete(ctx, onHost.Name, metav1.DeleteOptions{})
+}
+
+// settle waits until every promise holds. No fault may be open, but for lost nodes.
+type settle struct {
+	// quiet also has it wait until nothing is written, for a step whose right outcome is that nothing happens.
+	quiet bool
+}
+
+func (settle) String() string { return "wait for the fleet to catch up" }
+
+func (s settle) play(ctx context.Context, p *player) error {
+	check := p.check
+	if s.quiet {
+		check = p.checkAtRest
+	}
+	err := p.await(ctx, check)
+	p.past.rests = append(p.past.rests, time.Now())
+	return err
 }
 
 type relabel struct{ member, tier string }
@@ -174,9 +308,12 @@ type join struct{ member string }
 func (j join) String() string { return "join " + j.member }
 
 func (j join) play(ctx context.Context, p *player) error {
+	// It unjoins the member also if the history's own deletion was lost.
+	since := time.Now()
+	p.past.add(ref{"Cluster", j.member}, write{span: span{from: since}, step: p.step}, since)
 	if err := p.await(ctx, func(ctx context.Context) error { return p.fleet.rejoin(ctx, j.member) }); err != nil {
 		return err
 	}
-	p.ledger.acknowledge(ref{"Cluster", j.member}, content(freshCluster(j.member)))
+	p.joined(j.member, since)
 	return nil
 }

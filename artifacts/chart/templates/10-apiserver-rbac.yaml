@@ -25,7 +25,7 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [list]
-  # It keeps the caBundle of its own APIServices current.
+  # The server keeps the caBundle of its own APIServices current.
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [list, watch]
@@ -43,10 +43,10 @@ rules:
       - v1alpha1.remedy.karmada.io
       - v1alpha1.work.karmada.io
       - v1alpha2.work.karmada.io
-  # The twins of the fleet's namespaces.
+  # The host namespaces that correspond to the fleet's.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create]
   # The host's admission and flow control apply to Skein too.
   - apiGroups: [admissionregistration.k8s.io]
     resources:
@@ -81,7 +81,7 @@ metadata:
   namespace: skein-system
   labels: {fleet.skein.dev/install: skein}
 rules:
-  # It makes and reads its encryption key, and reads the Secret that a Cluster names for the proxy.
+  # The server makes and reads its encryption key, and reads the Secret that a Cluster names for the proxy.
   # RBAC cannot match those by label, so it may get any Secret here whose name it knows, and list none.
   - apiGroups: [""]
     resources: [secrets]
@@ -90,10 +90,18 @@ rules:
     resources: [secrets]
     resourceNames: [skein-serving-certificate]
     verbs: [list, watch, update]
-  # For `skein rotate-key`.
+  # The server records its store's revision, to notice a volume that is put back from a snapshot.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [skein-store]
+    verbs: [get, patch]
+  # For `skein rotate-key`, and to record that the store is in use.
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [skein-encryption-key]
+    resourceNames: [skein-encryption-key, skein-store-used]
     verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,7 +11,7 @@ metadata:
   name: skein-controller
   labels: {fleet.skein.dev/install: skein}
 rules:
-  # Everything that Skein stores, the door to the fleet endpoint included.
+  # Everything that Skein stores, and fleet access (fleets/proxy).
   - apiGroups:
       - apps.karmada.io
       - autoscaling.karmada.io
@@ -26,7 +26,7 @@ rules:
       - restricted.fleet.skein.dev
     resources: ["*"]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
-  # The twins of the fleet's namespaces.
+  # The host namespaces that correspond to the fleet's.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -41,7 +41,7 @@ subjects:
   - {kind: ServiceAccount, name: skein-controller, namespace: skein-system}
 ---
 # Host objects of any kind can be labelled as templates, members' credentials are host Secrets,
-# and a twin is deleted only if nobody else's objects are in it.
+# and a host namespace is deleted only if nobody else's objects are in it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -58,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
-  # It can grant only what it has.
+  # The controller can grant only rights that it has itself.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [get, create, delete]

@@ -1,4 +1,4 @@
-# The door. Without a ClusterRoleBinding to it, a user can neither reach templates nor write a policy.
+# Fleet access. Without a ClusterRoleBinding to it, a user can neither reach templates nor write a policy.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -29,7 +29,7 @@ rules:
     resources: [propagationpolicies, overridepolicies, clusterpropagationpolicies, clusteroverridepolicies, federatedresourcequotas]
     verbs: [get, list, watch]
   - apiGroups: [networking.karmada.io]
-    resources: [multiclusterservices]
+    resources: [multiclusteringresses, multiclusterservices]
     verbs: [get, list, watch]
   - apiGroups: [autoscaling.karmada.io]
     resources: [federatedhpas, cronfederatedhpas]
@@ -77,7 +77,7 @@ rules:
     resources: [federatedhpas, cronfederatedhpas]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [networking.karmada.io]
-    resources: [multiclusterservices]
+    resources: [multiclusteringresses, multiclusterservices]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings, works]
@@ -132,7 +132,7 @@ rules:
     resources: [federatedhpas, cronfederatedhpas]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [networking.karmada.io]
-    resources: [multiclusterservices]
+    resources: [multiclusteringresses, multiclusterservices]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings, works]

@@ -41,6 +41,9 @@ spec:
             - --etcd-cafile=/etc/skein/etcd/ca.crt
             - --etcd-certfile=/etc/skein/etcd/tls.crt
             - --etcd-keyfile=/etc/skein/etcd/tls.key
+            {{- if .Values.etcd.dedicated }}
+            - --etcd-dedicated
+            {{- end }}
             {{- else }}
             - --data-dir=/var/lib/skein
             {{- end }}
@@ -69,7 +72,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           {{- if $external }}
-          # It serves on until the host has heard that it is leaving.
+          # The server keeps serving until the host has learned that the pod is terminating.
           lifecycle:
             preStop:
               sleep: {seconds: 5}

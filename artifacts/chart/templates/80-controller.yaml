@@ -7,7 +7,7 @@ metadata:
   labels: {fleet.skein.dev/install: skein}
 spec:
   replicas: {{ if $external }}2{{ else }}1{{ end }}
-  # A new pod is ready as a standby, and takes the Lease when the old one gives it up.
+  # A new pod is ready as a standby once it reaches the API server, and takes the Lease when the old one gives it up.
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}

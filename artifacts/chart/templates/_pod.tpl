@@ -27,7 +27,7 @@
             capabilities: {drop: [ALL]}
 {{- end }}
 
-{{- /* Preferred, so that an upgrade's third pod finds room on two nodes. */ -}}
+{{- /* Preferred, so that an upgrade's third pod can be scheduled with only two nodes. */ -}}
 {{- define "skein.apart" }}
       affinity:
         podAntiAffinity:

@@ -51,7 +51,7 @@ spec:
           envFrom:
             - configMapRef: {name: settings}
 ---
-# It leads to whichever application the cluster runs.
+# The Service leads to whichever application the cluster runs.
 apiVersion: v1
 kind: Service
 metadata:

@@ -10,7 +10,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 )
 
-// clients is kubectl's way to one member. The default namespace is that of the user's kubeconfig.
+// clients is kubectl's RESTClientGetter for one member. The default namespace is that of the user's kubeconfig.
 type clients struct {
 	config     *rest.Config
 	kubeconfig clientcmd.ClientConfig
@@ -22,7 +22,7 @@ func newFactory(config *rest.Config, kubeconfig clientcmd.ClientConfig) (cmdutil
 	if err != nil {
 		return nil, err
 	}
-	// That wrapper adds the defaults which kubectl's commands expect of a configuration.
+	// MatchVersionFlags adds the defaults that kubectl's commands expect of a configuration.
 	return cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(clients{config, kubeconfig, memory.NewMemCacheClient(client)})), nil
 }
 

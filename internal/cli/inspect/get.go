@@ -93,7 +93,7 @@ func (o *getOptions) printer(format get.PrintFlags) (printers.ResourcePrinter, e
 	return &get.SortingPrinter{Delegate: printer, SortField: o.sortBy(), Decoder: unstructured.UnstructuredJSONScheme}, nil
 }
 
-// ask returns what a member has, even with an error about something else.
+// ask returns the objects that a member has. It may return some objects together with an error about others.
 func (o *getOptions) ask(cluster string, f cmdutil.Factory, args []string) ([]answer, error) {
 	namespace, _, err := f.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
@@ -127,7 +127,7 @@ func (o *getOptions) negotiate(request *rest.Request) {
 func (o *getOptions) printTables(out io.Writer, tables []*table) error {
 	for i, t := range tables {
 		format := o.format.Copy()
-		// A copy shares these flags with the original.
+		// Copy is shallow here: the copy would share these flags with the original.
 		format.HumanReadableFlags = new(*format.HumanReadableFlags)
 		format.SetKind(t.mapping.GroupVersionKind.GroupKind())
 		format.HumanReadableFlags.WithNamespace = o.allNamespaces && t.mapping.Scope.Name() == meta.RESTScopeNameNamespace

@@ -14,7 +14,7 @@ import (
 	"k8s.io/kubectl/pkg/cmd/logs"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/skein-dev/skein/internal/hub"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 const everyByDefault = "Members to ask, separated by commas. By default, all."
@@ -106,7 +106,7 @@ func (p prefixed) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// newExec is kubectl's whole command, which also passes on the exit code.
+// newExec runs kubectl's own exec command, which also passes on the exit code.
 func newExec(connect Connect, streams genericiooptions.IOStreams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "exec (POD | TYPE/NAME) --clusters MEMBER [-c CONTAINER] -- COMMAND [ARG...]",
@@ -123,10 +123,10 @@ func newExec(connect Connect, streams genericiooptions.IOStreams) *cobra.Command
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := m.greet(cmd.Context(), m.names[0]); err != nil {
+		if err := m.probe(cmd.Context(), m.names[0]); err != nil {
 			return fmt.Errorf("%s: %w", m.names[0], err)
 		}
-		m.flags.WrapConfigFn = func(config *rest.Config) *rest.Config { return hub.New(config).Member(m.names[0]) }
+		m.flags.WrapConfigFn = func(config *rest.Config) *rest.Config { return hubconfig.New(config).Member(m.names[0]) }
 		kubectl.Run(cmd, args)
 		return nil
 	}

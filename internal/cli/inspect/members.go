@@ -1,6 +1,6 @@
-// Package inspect holds skein's get, describe, logs, exec and top: kubectl's commands, run in members through their proxies.
-// It reads the list of Clusters from the hub, and all else from members, as the user.
-// What needs no merging is kubectl's own code.
+// Package inspect implements skein's get, describe, logs, exec and top: kubectl's commands, run in members through their proxies.
+// It reads the list of Clusters from the hub, and everything else from members, as the user. Output that needs no merging comes
+// from kubectl's own code.
 package inspect
 
 import (
@@ -27,23 +27,23 @@ import (
 	"k8s.io/client-go/rest"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/skein-dev/skein/internal/hub"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
 // defaultTimeout is a little more than the proxy waits for a member, so that the proxy can say what went wrong.
 const defaultTimeout = 15 * time.Second
 
-// Connect adds the flags that name a hub to a command. It returns them, and the way to that hub once they are parsed.
-type Connect func(*cobra.Command) (*genericclioptions.ConfigFlags, func() (hub.Hub, error))
+// Connect adds the flags that name a hub to a command. It returns them, and a function that gives the hub once they are parsed.
+type Connect func(*cobra.Command) (*genericclioptions.ConfigFlags, func() (hubconfig.Hub, error))
 
-// members are those in which a command runs.
+// members are the clusters in which a command runs.
 type members struct {
 	flags   *genericclioptions.ConfigFlags
-	connect func() (hub.Hub, error)
+	connect func() (hubconfig.Hub, error)
 
 	names []string
-	hub   hub.Hub
+	hub   hubconfig.Hub
 }
 
 func addMembers(cmd *cobra.Command, connect Connect, usage string) *members {
@@ -63,7 +63,7 @@ func addMembers(cmd *cobra.Command, connect Connect, usage string) *members {
 
 func badName(name string) bool { return name == "" || len(rest.IsValidPathSegmentName(name)) > 0 }
 
-// resolve finds the hub, and takes no names to mean every member.
+// resolve connects to the hub. If no members were named, it selects all of them.
 func (m *members) resolve(ctx context.Context) (err error) {
 	if m.hub, err = m.connect(); err != nil {
 		return err
@@ -94,8 +94,9 @@ func (m *members) resolve(ctx context.Context) (err error) {
 
 func (m *members) timeout() time.Duration { return cmp.Or(m.hub.Host.Timeout, defaultTimeout) }
 
-// greet learns whether a member answers, and if not, why. Discovery, which kubectl begins with, would lose the reason.
-func (m *members) greet(ctx context.Context, name string) error {
+// probe returns an error that says why a member does not answer, or nil. kubectl begins with discovery, which would lose the
+// reason.
+func (m *members) probe(ctx context.Context, name string) error {
 	client, err := discovery.NewDiscoveryClientForConfig(m.hub.Member(name))
 	if err != nil {
 		return err
@@ -106,17 +107,17 @@ func (m *members) greet(ctx context.Context, name string) error {
 	if ctx.Err() != nil {
 		return fmt.Errorf("no answer within %s", m.timeout())
 	}
-	return hub.Cause(err)
+	return hubconfig.Cause(err)
 }
 
-// each calls run for all members at once, with the place of each among the names. It reports a failure as it
-// happens, and returns an error if there was any. An object that only some members have is no failure.
+// each calls run for all members at once, with each member's index in m.names. It reports a failure as it happens, and returns an
+// error if there was any. An object that only some members have is not a failure.
 func (m *members) each(cmd *cobra.Command, requestTimeout time.Duration, run func(i int, f cmdutil.Factory) error) error {
 	outcome := outcome{warnings: cmd.ErrOrStderr(), missing: map[string]int{}}
 	var running sync.WaitGroup
 	for i, name := range m.names {
 		running.Go(func() {
-			if err := m.greet(cmd.Context(), name); err != nil {
+			if err := m.probe(cmd.Context(), name); err != nil {
 				outcome.fail(name, err)
 				return
 			}
@@ -171,7 +172,8 @@ func (o *outcome) err(asked int) error {
 			errs = append(errs, errors.New(message))
 		}
 	}
-	if slices.Sort(o.failed); len(o.failed) > 0 {
+	slices.Sort(o.failed)
+	if len(o.failed) > 0 {
 		errs = append(errs, fmt.Errorf("no result from %s", strings.Join(o.failed, ", ")))
 	}
 	return errors.Join(errs...)

@@ -38,7 +38,7 @@ func merge(answers []answer) ([]*table, error) {
 	return tables, nil
 }
 
-// clusterColumn is the place of CLUSTER, after the name.
+// clusterColumn is the index of the CLUSTER column, which follows the name.
 const clusterColumn = 1
 
 func (t *table) add(cluster string, part *metav1.Table) {
@@ -57,7 +57,8 @@ func (t *table) add(cluster string, part *metav1.Table) {
 	}
 }
 
-// place finds or adds a column. A custom resource may have two of one name, or a CLUSTER of its own.
+// place returns the index of a column, and adds the column if it is new. A custom resource may have two columns of one name, or a
+// CLUSTER column of its own.
 func (t *table) place(column metav1.TableColumnDefinition, taken []int) int {
 	for i, known := range t.ColumnDefinitions {
 		if known.Name == column.Name && i != clusterColumn && !slices.Contains(taken, i) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/skein-dev/skein/internal/metrics"
+	"github.com/skein-dev/skein/internal/kube/metricsapi"
 )
 
 const mebibyte = 1 << 20
@@ -26,8 +26,8 @@ const mebibyte = 1 << 20
 type usage struct {
 	names []string
 	used  corev1.ResourceList
-	// room is what a cluster's measured nodes can allocate.
-	room corev1.ResourceList
+	// allocatable is the sum over the cluster's nodes that have metrics.
+	allocatable corev1.ResourceList
 }
 
 func newTop(connect Connect) *cobra.Command {
@@ -69,7 +69,7 @@ func newTopPods(connect Connect) *cobra.Command {
 			namespace, first = metav1.NamespaceAll, 0
 		}
 		header := []string{"NAMESPACE", "NAME", "CLUSTER", "CPU(cores)", "MEMORY(bytes)"}
-		return t.run(cmd, header[first:], func(ctx context.Context, cluster string, client *metrics.Client) ([]usage, error) {
+		return t.run(cmd, header[first:], func(ctx context.Context, cluster string, client *metricsapi.Client) ([]usage, error) {
 			pods, err := client.PodUsage(ctx, namespace, selector)
 			var rows []usage
 			for _, pod := range pods {
@@ -101,7 +101,7 @@ func newTopClusters(connect Connect) *cobra.Command {
 	return cmd
 }
 
-func clusterUsage(ctx context.Context, cluster string, client *metrics.Client) ([]usage, error) {
+func clusterUsage(ctx context.Context, cluster string, client *metricsapi.Client) ([]usage, error) {
 	measured, err := client.NodeUsage(ctx)
 	if err != nil {
 		return nil, err
@@ -110,9 +110,9 @@ func clusterUsage(ctx context.Context, cluster string, client *metrics.Client) (
 	if err != nil {
 		return nil, err
 	}
-	row := usage{names: []string{cluster}, room: corev1.ResourceList{}}
+	row := usage{names: []string{cluster}, allocatable: corev1.ResourceList{}}
 	for _, node := range measured {
-		row.used, row.room = quota.Add(row.used, node.Usage), quota.Add(row.room, allocatable[node.Name])
+		row.used, row.allocatable = quota.Add(row.used, node.Usage), quota.Add(row.allocatable, allocatable[node.Name])
 	}
 	return []usage{row}, nil
 }
@@ -131,7 +131,7 @@ func addTop(cmd *cobra.Command, connect Connect) *top {
 	return t
 }
 
-func (t *top) run(cmd *cobra.Command, header []string, ask func(context.Context, string, *metrics.Client) ([]usage, error)) error {
+func (t *top) run(cmd *cobra.Command, header []string, ask func(context.Context, string, *metricsapi.Client) ([]usage, error)) error {
 	if !slices.Contains([]string{"", "cpu", "memory"}, t.sortBy) {
 		return fmt.Errorf("--sort-by takes cpu or memory, not %q", t.sortBy)
 	}
@@ -141,7 +141,7 @@ func (t *top) run(cmd *cobra.Command, header []string, ask func(context.Context,
 		if err != nil {
 			return err
 		}
-		client, err := metrics.NewClient(config)
+		client, err := metricsapi.NewClient(config)
 		if err == nil {
 			byMember[i], err = ask(cmd.Context(), t.names[i], client)
 		}
@@ -169,8 +169,8 @@ func (t *top) print(out io.Writer, header []string, rows []usage) error {
 	for _, row := range rows {
 		cpu, memory := row.used.Cpu().MilliValue(), row.used.Memory().Value()
 		cells := slices.Concat(row.names, []string{fmt.Sprintf("%dm", cpu), fmt.Sprintf("%dMi", memory/mebibyte)})
-		if row.room != nil {
-			cells = append(cells, percent(cpu, row.room.Cpu().MilliValue()), percent(memory, row.room.Memory().Value()))
+		if row.allocatable != nil {
+			cells = append(cells, percent(cpu, row.allocatable.Cpu().MilliValue()), percent(memory, row.allocatable.Memory().Value()))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

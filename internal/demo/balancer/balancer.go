@@ -96,7 +96,7 @@ func (b *balancer) dial(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// relay closes to when from ends, however it does, which ends the relay in the other direction too.
+// relay copies until from ends or fails, and then closes to, which ends the relay in the other direction too.
 func relay(to, from net.Conn) {
 	defer to.Close()
 	_, _ = io.Copy(to, from)

@@ -25,7 +25,7 @@ func NewCommand() *cobra.Command {
 			config.ClientTLSInfo.ClientCertAuth = true
 			config.EnableGRPCGateway = false
 			if peerAddress == "" {
-				// A lone member still waits out an election, and can lose none.
+				// A single member waits for an election timeout too, and cannot lose the election, so the timeout is short.
 				config.ListenPeerUrls, config.TickMs, config.ElectionMs = nil, 50, 250
 			} else {
 				config.ListenPeerUrls = []url.URL{{Scheme: "https", Host: peerAddress}}

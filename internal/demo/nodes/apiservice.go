@@ -82,7 +82,7 @@ func (a *metricsAPI) serve(ctx context.Context, config *rest.Config, m meter) (s
 	service := corev1ac.Service(metricsService, metav1.NamespaceSystem).
 		WithSpec(corev1ac.ServiceSpec().WithType(corev1.ServiceTypeExternalName).WithExternalName("localhost"))
 	_, err1 = m.client.CoreV1().Services(metav1.NamespaceSystem).Apply(ctx, service, metav1.ApplyOptions{FieldManager: "skein-demo", Force: true})
-	// The aggregator is slow to try again one that outlived a crash, but tries a new one at once.
+	// Recreate the APIService: the aggregator is slow to retry one that outlived a crash, but tries a new one at once.
 	if err2 = services.Delete(ctx, api.Name, metav1.DeleteOptions{}); apierrors.IsNotFound(err2) {
 		err2 = nil
 	}

@@ -93,7 +93,7 @@ func run(ctx context.Context, config *rest.Config, podRange netip.Prefix, kubele
 		defer stop()
 	}
 
-	// Listening only now is what makes an answer mean "ready".
+	// Listen only after the caches are filled, so that any answer means "ready".
 	listener, err := net.Listen("tcp", healthAddress)
 	if err != nil {
 		return err

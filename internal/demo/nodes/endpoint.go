@@ -31,7 +31,7 @@ type endpoint struct {
 	certFile, keyFile, clientCAFile string
 }
 
-// serve answers those with a client certificate of the endpoint's authority, until the result is closed.
+// serve answers clients whose certificate the endpoint's authority signed, until the result is closed.
 func (e endpoint) serve() (io.Closer, error) {
 	certificate, err := tls.LoadX509KeyPair(e.certFile, e.keyFile)
 	if err != nil {

@@ -15,13 +15,13 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// A room is a node and what its pods leave free.
-type room struct {
+// A nodeCapacity is a node and the resources that its pods leave free.
+type nodeCapacity struct {
 	node *corev1.Node
 	free corev1.ResourceList
 }
 
-func (r *room) take(pod *corev1.Pod) { r.free = quota.Subtract(r.free, needs(pod)) }
+func (r *nodeCapacity) take(pod *corev1.Pod) { r.free = quota.Subtract(r.free, needs(pod)) }
 
 // needs is what a pod occupies, its slot among the node's pods included.
 func needs(pod *corev1.Pod) corev1.ResourceList {
@@ -31,7 +31,7 @@ func needs(pod *corev1.Pod) corev1.ResourceList {
 }
 
 // refusal says, in kube-scheduler's words, why the pod cannot run here. It is empty if it can.
-func (r *room) refusal(pod *corev1.Pod) string {
+func (r *nodeCapacity) refusal(pod *corev1.Pod) string {
 	taints := r.node.Spec.Taints
 	if r.node.Spec.Unschedulable {
 		taints = append(slices.Clip(taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
@@ -52,11 +52,11 @@ func (r *room) refusal(pod *corev1.Pod) string {
 	return ""
 }
 
-// choose returns the room with the most free slots among those that the pod fits, or else why it fits none.
-func choose(pod *corev1.Pod, rooms []*room) (*room, string) {
-	var best *room
+// choose returns the node with the most free pod slots among those that the pod fits, or else why it fits none.
+func choose(pod *corev1.Pod, capacities []*nodeCapacity) (*nodeCapacity, string) {
+	var best *nodeCapacity
 	refusals := map[string]int{}
-	for _, r := range rooms {
+	for _, r := range capacities {
 		if why := r.refusal(pod); why != "" {
 			refusals[why]++
 		} else if best == nil || r.free.Pods().Cmp(*best.free.Pods()) > 0 {
@@ -70,5 +70,5 @@ func choose(pod *corev1.Pod, rooms []*room) (*room, string) {
 	for _, why := range slices.Sorted(maps.Keys(refusals)) {
 		counts = append(counts, fmt.Sprintf("%d %s", refusals[why], why))
 	}
-	return nil, fmt.Sprintf("0/%d nodes are available: %s.", len(rooms), strings.Join(counts, ", "))
+	return nil, fmt.Sprintf("0/%d nodes are available: %s.", len(capacities), strings.Join(counts, ", "))
 }

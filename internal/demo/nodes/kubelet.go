@@ -26,7 +26,7 @@ type kubelet struct {
 	pods   cache.Indexer
 	nodes  corelisters.NodeLister
 	queue  workqueue.TypedDelayingInterface[cache.ObjectName]
-	// Addresses are handed out in a circle, so the cache has seen one long before its turn comes again.
+	// Addresses are assigned round-robin, so the cache shows an address in use long before its turn comes again.
 	addresses   netip.Prefix
 	lastAddress netip.Addr
 }
@@ -88,7 +88,7 @@ func (k *kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 	return updateStatus(ctx, k.client.CoreV1().Pods(pod.Namespace), pod, running)
 }
 
-// remove finishes a deletion. A pod that a finalizer holds is ended first, since a Job waits for that.
+// remove finishes a deletion. A pod with a finalizer is marked as terminated first, since a Job waits for that.
 func (k *kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
 	if len(pod.Finalizers) > 0 && !finished(pod) {
@@ -112,11 +112,12 @@ func (k *kubelet) connect(pod *corev1.Pod, node *corev1.Node) error {
 		}
 	}
 	for range 1 << (32 - k.addresses.Bits()) {
-		if k.lastAddress = k.lastAddress.Next(); !k.addresses.Contains(k.lastAddress) {
+		k.lastAddress = k.lastAddress.Next()
+		if !k.addresses.Contains(k.lastAddress) {
 			k.lastAddress = k.addresses.Addr().Next()
 		}
 		address := k.lastAddress.String()
-		if holders, err := k.pods.IndexKeys(byAddress, address); err != nil || len(holders) == 0 {
+		if users, err := k.pods.IndexKeys(byAddress, address); err != nil || len(users) == 0 {
 			pod.Status.PodIP, pod.Status.PodIPs = address, []corev1.PodIP{{IP: address}}
 			return err
 		}

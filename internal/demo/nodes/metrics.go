@@ -45,7 +45,7 @@ func (m meter) handler() http.Handler {
 	return mux
 }
 
-// serve answers a get or a list with those of a namespace's objects that it selects.
+// serve answers a get or a list with the namespace's objects that the request selects.
 func serve[T metav1.Object](resource, kind string, measure func(ctx context.Context, namespace string) ([]T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		fail := func(err *apierrors.StatusError) {

@@ -100,7 +100,7 @@ func heartbeat(ctx context.Context, client kubernetes.Interface, nodes coreliste
 	}, renewInterval)
 }
 
-// renew writes the node's Lease. It writes the Node only if the node controller gave it up during an outage.
+// renew writes the node's Lease. It writes the Node only if the node controller marked it Unknown during an outage.
 func renew(ctx context.Context, client kubernetes.Interface, node *corev1.Node) error {
 	lease := coordinationv1ac.Lease(node.Name, corev1.NamespaceNodeLease).WithSpec(coordinationv1ac.LeaseSpec().
 		WithHolderIdentity(node.Name).WithLeaseDurationSeconds(leaseSeconds).WithRenewTime(metav1.NowMicro()))

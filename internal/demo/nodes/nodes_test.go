@@ -25,20 +25,20 @@ func TestAPodGoesWhereItFits(t *testing.T) {
 		tenCPUs = "containers: [{resources: {requests: {cpu: 10}}}]"
 		none    = "0/2 nodes are available: "
 	)
-	occupy := func(count int, spec string) func(*room) {
-		return func(r *room) {
+	occupy := func(count int, spec string) func(*nodeCapacity) {
+		return func(r *nodeCapacity) {
 			for range count {
 				r.take(podOf(t, spec))
 			}
 		}
 	}
-	taint := func(effect corev1.TaintEffect) func(*room) {
-		return func(r *room) { r.node.Spec.Taints = []corev1.Taint{{Key: "gpu", Value: "yes", Effect: effect}} }
+	taint := func(effect corev1.TaintEffect) func(*nodeCapacity) {
+		return func(r *nodeCapacity) { r.node.Spec.Taints = []corev1.Taint{{Key: "gpu", Value: "yes", Effect: effect}} }
 	}
-	cordon := func(r *room) { r.node.Spec.Unschedulable = true }
-	empty := func(*room) {}
+	cordon := func(r *nodeCapacity) { r.node.Spec.Unschedulable = true }
+	empty := func(*nodeCapacity) {}
 	for name, c := range map[string]struct {
-		a, b      func(*room)
+		a, b      func(*nodeCapacity)
 		pod, want string
 	}{
 		"the emptier node":       {occupy(1, ""), empty, "", "b"},
@@ -57,14 +57,14 @@ func TestAPodGoesWhereItFits(t *testing.T) {
 			none + "1 node(s) had untolerated taint {gpu: yes}, 1 node(s) had untolerated taint {node.kubernetes.io/unschedulable: }."},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var rooms []*room
+			var capacities []*nodeCapacity
 			for _, name := range []string{"a", "b"} {
 				node := newNode(name, 0, "")
-				rooms = append(rooms, &room{node: node, free: node.Status.Allocatable})
+				capacities = append(capacities, &nodeCapacity{node: node, free: node.Status.Allocatable})
 			}
-			c.a(rooms[0])
-			c.b(rooms[1])
-			chosen, got := choose(podOf(t, c.pod), rooms)
+			c.a(capacities[0])
+			c.b(capacities[1])
+			chosen, got := choose(podOf(t, c.pod), capacities)
 			if chosen != nil {
 				got = chosen.node.Name
 			}
@@ -98,7 +98,8 @@ func TestAPodSettlesByItsImageAndRestartPolicy(t *testing.T) {
 			t.Errorf("%s: phase %s, ready %s", spec, pod.Status.Phase, ready)
 		}
 		later := pod.DeepCopy()
-		if start(later, metav1.Unix(2, 0)); !finished(pod) && !equality.Semantic.DeepEqual(pod, later) {
+		start(later, metav1.Unix(2, 0))
+		if !finished(pod) && !equality.Semantic.DeepEqual(pod, later) {
 			t.Errorf("%s: a second look changes the status to %+v", spec, later.Status)
 		}
 	}

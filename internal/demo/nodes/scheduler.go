@@ -60,9 +60,9 @@ func (s *scheduler) run(ctx context.Context) {
 		if len(waiting) == 0 {
 			continue
 		}
-		rooms := s.rooms(placed)
+		capacities := s.capacities(placed)
 		for _, pod := range waiting {
-			if err := s.schedule(ctx, pod, rooms); err != nil {
+			if err := s.schedule(ctx, pod, capacities); err != nil {
 				klog.FromContext(ctx).V(1).Info("Will try a pod again", "pod", klog.KObj(pod), "err", err)
 				time.AfterFunc(retryDelay, s.wake)
 			}
@@ -98,22 +98,22 @@ func (s *scheduler) survey() (waiting []*corev1.Pod, placed map[string][]*corev1
 	return waiting, placed
 }
 
-func (s *scheduler) rooms(placed map[string][]*corev1.Pod) []*room {
+func (s *scheduler) capacities(placed map[string][]*corev1.Pod) []*nodeCapacity {
 	nodes, _ := s.nodes.List(labels.Everything())
-	rooms := make([]*room, len(nodes))
+	capacities := make([]*nodeCapacity, len(nodes))
 	for i, node := range nodes {
-		rooms[i] = &room{node: node, free: node.Status.Allocatable}
+		capacities[i] = &nodeCapacity{node: node, free: node.Status.Allocatable}
 		for _, pod := range placed[node.Name] {
-			rooms[i].take(pod)
+			capacities[i].take(pod)
 		}
 	}
-	slices.SortFunc(rooms, func(a, b *room) int { return strings.Compare(a.node.Name, b.node.Name) })
-	return rooms
+	slices.SortFunc(capacities, func(a, b *nodeCapacity) int { return strings.Compare(a.node.Name, b.node.Name) })
+	return capacities
 }
 
-func (s *scheduler) schedule(ctx context.Context, pod *corev1.Pod, rooms []*room) error {
+func (s *scheduler) schedule(ctx context.Context, pod *corev1.Pod, capacities []*nodeCapacity) error {
 	pods := s.client.CoreV1().Pods(pod.Namespace)
-	chosen, why := choose(pod, rooms)
+	chosen, why := choose(pod, capacities)
 	if chosen == nil {
 		marked := pod.DeepCopy()
 		setCondition(&marked.Status, corev1.PodCondition{

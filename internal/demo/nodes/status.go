@@ -16,8 +16,28 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// broken containers run for ever, and never become ready.
-func broken(c corev1.Container) bool { return strings.Contains(c.Image, "broken") }
+// broken containers never become ready. They run for ever, unless they have a failure.
+func broken(c corev1.Container) bool {
+	failed, _ := failure(c, metav1.Time{})
+	return failed.Waiting != nil || strings.Contains(c.Image, "broken")
+}
+
+// failure returns the state of a container whose image stands for one that cannot run, and that of its last run. Both are zero for
+// any other.
+func failure(c corev1.Container, since metav1.Time) (state, last corev1.ContainerState) {
+	waiting := func(reason, message string) corev1.ContainerState {
+		return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+	}
+	switch {
+	case strings.Contains(c.Image, "unpullable"):
+		return waiting("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: ErrImagePull: not found", c.Image)), last
+	case strings.Contains(c.Image, "crashing"):
+		return waiting("CrashLoopBackOff", "back-off restarting failed container"), exited(1, "Error", since, since)
+	case strings.Contains(c.Image, "leaking"):
+		return waiting("CrashLoopBackOff", "back-off restarting failed container"), exited(exitKilled, "OOMKilled", since, since)
+	}
+	return state, last
+}
 
 // start sets the status that a pod settles in. On a pod that has settled it changes nothing.
 func start(pod *corev1.Pod, now metav1.Time) {
@@ -61,8 +81,12 @@ func exited(code int32, reason string, began, ended metav1.Time) corev1.Containe
 // setContainers puts the containers and sidecars in a state. The other init containers have completed.
 func setContainers(pod *corev1.Pod, state corev1.ContainerState) {
 	report := func(c corev1.Container, state corev1.ContainerState) corev1.ContainerStatus {
+		failed, last := failure(c, *pod.Status.StartTime)
+		if failed.Waiting != nil && state.Running != nil {
+			state = failed
+		}
 		return corev1.ContainerStatus{
-			Name: c.Name, Image: c.Image, State: state,
+			Name: c.Name, Image: c.Image, State: state, LastTerminationState: last,
 			ContainerID: fmt.Sprintf("containerd://%s-%s", pod.UID, c.Name),
 			Started:     ptr.To(state.Running != nil),
 			Ready:       state.Running != nil && !broken(c),

@@ -23,7 +23,7 @@ type Authority struct {
 	key  crypto.Signer
 }
 
-// An Identity is what a certificate says of its holder. With Hosts, it may serve those and 127.0.0.1.
+// An Identity is a certificate's subject. With Hosts, the certificate may also serve those names and 127.0.0.1.
 type Identity struct {
 	Name   string
 	Groups []string

@@ -27,13 +27,13 @@ const (
 
 // A Process is a named program, running or not.
 //
-// A pid proves nothing: it may belong to a zombie, or have been given to a stranger. So the program inherits a
-// lock on a file that holds its pid. The kernel releases the lock when it dies, and only a locked pid is signalled.
+// A pid proves nothing: it may belong to a zombie, or have been reused by another process. So the program inherits a lock on a file
+// that contains its pid. The kernel releases the lock when the program dies, and only a locked pid is signalled.
 type Process struct {
 	Name string
-	// Dir holds NAME.pid and NAME.log, which are for users.
+	// Dir contains NAME.pid and NAME.log, which are for users.
 	Dir string
-	// LockDir holds NAME.lock.
+	// LockDir contains NAME.lock.
 	LockDir string
 }
 
@@ -119,7 +119,7 @@ func (p Process) end(ctx context.Context, signal syscall.Signal) error {
 		}
 		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 		if err != nil || pid <= 1 {
-			return fmt.Errorf("%s is running, but %s does not hold its pid", p.Name, p.lockFile())
+			return fmt.Errorf("%s is running, but %s does not contain its pid", p.Name, p.lockFile())
 		}
 		if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 			return fmt.Errorf("ending %s: %w", p.Name, err)

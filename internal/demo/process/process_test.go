@@ -29,9 +29,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func await(t *testing.T, holds func() bool) {
+func await(t *testing.T, condition func() bool) {
 	t.Helper()
-	must(t, wait.PollUntilContextTimeout(t.Context(), pollInterval, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }))
+	must(t, wait.PollUntilContextTimeout(t.Context(), pollInterval, time.Minute, true, func(context.Context) (bool, error) { return condition(), nil }))
 }
 
 func TestStopEndsAProcessAndRemovesItsPIDFile(t *testing.T) {

@@ -118,6 +118,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationfleetv1alpha1.ClusterRolloutSnapshotApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutApproval"):
 		return &applyconfigurationfleetv1alpha1.RolloutApprovalApplyConfiguration{}
+	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutCheck"):
+		return &applyconfigurationfleetv1alpha1.RolloutCheckApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutCluster"):
 		return &applyconfigurationfleetv1alpha1.RolloutClusterApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutPolicy"):
@@ -132,6 +134,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationfleetv1alpha1.RolloutStageApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutStatus"):
 		return &applyconfigurationfleetv1alpha1.RolloutStatusApplyConfiguration{}
+	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutUndo"):
+		return &applyconfigurationfleetv1alpha1.RolloutUndoApplyConfiguration{}
+	case fleetv1alpha1.SchemeGroupVersion.WithKind("RolloutWindow"):
+		return &applyconfigurationfleetv1alpha1.RolloutWindowApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("SnapshotSource"):
 		return &applyconfigurationfleetv1alpha1.SnapshotSourceApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("SnapshotSpec"):
@@ -146,10 +152,16 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationnetworkingv1alpha1.ExposurePortApplyConfiguration{}
 	case networkingv1alpha1.SchemeGroupVersion.WithKind("ExposureRange"):
 		return &applyconfigurationnetworkingv1alpha1.ExposureRangeApplyConfiguration{}
+	case networkingv1alpha1.SchemeGroupVersion.WithKind("MultiClusterIngress"):
+		return &applyconfigurationnetworkingv1alpha1.MultiClusterIngressApplyConfiguration{}
+	case networkingv1alpha1.SchemeGroupVersion.WithKind("MultiClusterIngressStatus"):
+		return &applyconfigurationnetworkingv1alpha1.MultiClusterIngressStatusApplyConfiguration{}
 	case networkingv1alpha1.SchemeGroupVersion.WithKind("MultiClusterService"):
 		return &applyconfigurationnetworkingv1alpha1.MultiClusterServiceApplyConfiguration{}
 	case networkingv1alpha1.SchemeGroupVersion.WithKind("MultiClusterServiceSpec"):
 		return &applyconfigurationnetworkingv1alpha1.MultiClusterServiceSpecApplyConfiguration{}
+	case networkingv1alpha1.SchemeGroupVersion.WithKind("ServiceLocation"):
+		return &applyconfigurationnetworkingv1alpha1.ServiceLocationApplyConfiguration{}
 
 		// Group=policy.karmada.io, Version=v1alpha1
 	case policyv1alpha1.SchemeGroupVersion.WithKind("ApplicationFailoverBehavior"):
@@ -178,6 +190,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationpolicyv1alpha1.DecisionConditionsApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("DisruptionBudget"):
 		return &applyconfigurationpolicyv1alpha1.DisruptionBudgetApplyConfiguration{}
+	case policyv1alpha1.SchemeGroupVersion.WithKind("EnvOverrider"):
+		return &applyconfigurationpolicyv1alpha1.EnvOverriderApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("FailbackBehavior"):
 		return &applyconfigurationpolicyv1alpha1.FailbackBehaviorApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("FailoverBehavior"):
@@ -228,6 +242,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationpolicyv1alpha1.ReplicaLimitApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("ReplicaSchedulingStrategy"):
 		return &applyconfigurationpolicyv1alpha1.ReplicaSchedulingStrategyApplyConfiguration{}
+	case policyv1alpha1.SchemeGroupVersion.WithKind("ResourceExclusion"):
+		return &applyconfigurationpolicyv1alpha1.ResourceExclusionApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("ResourceSelector"):
 		return &applyconfigurationpolicyv1alpha1.ResourceSelectorApplyConfiguration{}
 	case policyv1alpha1.SchemeGroupVersion.WithKind("RuleWithCluster"):
@@ -274,26 +290,14 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationremedyv1alpha1.RemedySpecApplyConfiguration{}
 
 		// Group=work.karmada.io, Version=v1alpha1
-	case workv1alpha1.SchemeGroupVersion.WithKind("AggregatedStatusItem"):
-		return &applyconfigurationworkv1alpha1.AggregatedStatusItemApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("ClusterResourceBinding"):
-		return &applyconfigurationworkv1alpha1.ClusterResourceBindingApplyConfiguration{}
 	case workv1alpha1.SchemeGroupVersion.WithKind("Manifest"):
 		return &applyconfigurationworkv1alpha1.ManifestApplyConfiguration{}
 	case workv1alpha1.SchemeGroupVersion.WithKind("ManifestStatus"):
 		return &applyconfigurationworkv1alpha1.ManifestStatusApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("ObjectReference"):
-		return &applyconfigurationworkv1alpha1.ObjectReferenceApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("ResourceBinding"):
-		return &applyconfigurationworkv1alpha1.ResourceBindingApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("ResourceBindingSpec"):
-		return &applyconfigurationworkv1alpha1.ResourceBindingSpecApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("ResourceBindingStatus"):
-		return &applyconfigurationworkv1alpha1.ResourceBindingStatusApplyConfiguration{}
+	case workv1alpha1.SchemeGroupVersion.WithKind("Removal"):
+		return &applyconfigurationworkv1alpha1.RemovalApplyConfiguration{}
 	case workv1alpha1.SchemeGroupVersion.WithKind("ResourceIdentifier"):
 		return &applyconfigurationworkv1alpha1.ResourceIdentifierApplyConfiguration{}
-	case workv1alpha1.SchemeGroupVersion.WithKind("TargetCluster"):
-		return &applyconfigurationworkv1alpha1.TargetClusterApplyConfiguration{}
 	case workv1alpha1.SchemeGroupVersion.WithKind("Work"):
 		return &applyconfigurationworkv1alpha1.WorkApplyConfiguration{}
 	case workv1alpha1.SchemeGroupVersion.WithKind("WorkloadTemplate"):
@@ -334,6 +338,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &workv1alpha2.ResourceBindingSpecApplyConfiguration{}
 	case v1alpha2.SchemeGroupVersion.WithKind("ResourceBindingStatus"):
 		return &workv1alpha2.ResourceBindingStatusApplyConfiguration{}
+	case v1alpha2.SchemeGroupVersion.WithKind("RetainedCopy"):
+		return &workv1alpha2.RetainedCopyApplyConfiguration{}
 	case v1alpha2.SchemeGroupVersion.WithKind("SchedulePriority"):
 		return &workv1alpha2.SchedulePriorityApplyConfiguration{}
 	case v1alpha2.SchemeGroupVersion.WithKind("Suspension"):
@@ -342,6 +348,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &workv1alpha2.TargetClusterApplyConfiguration{}
 	case v1alpha2.SchemeGroupVersion.WithKind("TargetComponent"):
 		return &workv1alpha2.TargetComponentApplyConfiguration{}
+	case v1alpha2.SchemeGroupVersion.WithKind("WithheldCopy"):
+		return &workv1alpha2.WithheldCopyApplyConfiguration{}
 	case v1alpha2.SchemeGroupVersion.WithKind("WorkloadAffinityGroups"):
 		return &workv1alpha2.WorkloadAffinityGroupsApplyConfiguration{}
 

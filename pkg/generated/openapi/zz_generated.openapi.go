@@ -19,6 +19,7 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	resource "k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,6 +87,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		fleetv1alpha1.FleetList{}.OpenAPIModelName():                                    schema_pkg_apis_fleet_v1alpha1_FleetList(ref),
 		fleetv1alpha1.FleetStatus{}.OpenAPIModelName():                                  schema_pkg_apis_fleet_v1alpha1_FleetStatus(ref),
 		fleetv1alpha1.RolloutApproval{}.OpenAPIModelName():                              schema_pkg_apis_fleet_v1alpha1_RolloutApproval(ref),
+		fleetv1alpha1.RolloutCheck{}.OpenAPIModelName():                                 schema_pkg_apis_fleet_v1alpha1_RolloutCheck(ref),
 		fleetv1alpha1.RolloutCluster{}.OpenAPIModelName():                               schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref),
 		fleetv1alpha1.RolloutPolicy{}.OpenAPIModelName():                                schema_pkg_apis_fleet_v1alpha1_RolloutPolicy(ref),
 		fleetv1alpha1.RolloutPolicyList{}.OpenAPIModelName():                            schema_pkg_apis_fleet_v1alpha1_RolloutPolicyList(ref),
@@ -95,15 +97,22 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		fleetv1alpha1.RolloutSpec{}.OpenAPIModelName():                                  schema_pkg_apis_fleet_v1alpha1_RolloutSpec(ref),
 		fleetv1alpha1.RolloutStage{}.OpenAPIModelName():                                 schema_pkg_apis_fleet_v1alpha1_RolloutStage(ref),
 		fleetv1alpha1.RolloutStatus{}.OpenAPIModelName():                                schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref),
+		fleetv1alpha1.RolloutUndo{}.OpenAPIModelName():                                  schema_pkg_apis_fleet_v1alpha1_RolloutUndo(ref),
+		fleetv1alpha1.RolloutWindow{}.OpenAPIModelName():                                schema_pkg_apis_fleet_v1alpha1_RolloutWindow(ref),
+		fleetv1alpha1.SchedulerSettings{}.OpenAPIModelName():                            schema_pkg_apis_fleet_v1alpha1_SchedulerSettings(ref),
 		fleetv1alpha1.SnapshotSource{}.OpenAPIModelName():                               schema_pkg_apis_fleet_v1alpha1_SnapshotSource(ref),
 		fleetv1alpha1.SnapshotSpec{}.OpenAPIModelName():                                 schema_pkg_apis_fleet_v1alpha1_SnapshotSpec(ref),
 		fleetv1alpha1.TemplateSnapshot{}.OpenAPIModelName():                             schema_pkg_apis_fleet_v1alpha1_TemplateSnapshot(ref),
 		networkingv1alpha1.ClusterSelector{}.OpenAPIModelName():                         schema_pkg_apis_networking_v1alpha1_ClusterSelector(ref),
 		networkingv1alpha1.ExposurePort{}.OpenAPIModelName():                            schema_pkg_apis_networking_v1alpha1_ExposurePort(ref),
 		networkingv1alpha1.ExposureRange{}.OpenAPIModelName():                           schema_pkg_apis_networking_v1alpha1_ExposureRange(ref),
+		networkingv1alpha1.MultiClusterIngress{}.OpenAPIModelName():                     schema_pkg_apis_networking_v1alpha1_MultiClusterIngress(ref),
+		networkingv1alpha1.MultiClusterIngressList{}.OpenAPIModelName():                 schema_pkg_apis_networking_v1alpha1_MultiClusterIngressList(ref),
+		networkingv1alpha1.MultiClusterIngressStatus{}.OpenAPIModelName():               schema_pkg_apis_networking_v1alpha1_MultiClusterIngressStatus(ref),
 		networkingv1alpha1.MultiClusterService{}.OpenAPIModelName():                     schema_pkg_apis_networking_v1alpha1_MultiClusterService(ref),
 		networkingv1alpha1.MultiClusterServiceList{}.OpenAPIModelName():                 schema_pkg_apis_networking_v1alpha1_MultiClusterServiceList(ref),
 		networkingv1alpha1.MultiClusterServiceSpec{}.OpenAPIModelName():                 schema_pkg_apis_networking_v1alpha1_MultiClusterServiceSpec(ref),
+		networkingv1alpha1.ServiceLocation{}.OpenAPIModelName():                         schema_pkg_apis_networking_v1alpha1_ServiceLocation(ref),
 		policyv1alpha1.ApplicationFailoverBehavior{}.OpenAPIModelName():                 schema_pkg_apis_policy_v1alpha1_ApplicationFailoverBehavior(ref),
 		policyv1alpha1.ClusterAffinity{}.OpenAPIModelName():                             schema_pkg_apis_policy_v1alpha1_ClusterAffinity(ref),
 		policyv1alpha1.ClusterAffinityTerm{}.OpenAPIModelName():                         schema_pkg_apis_policy_v1alpha1_ClusterAffinityTerm(ref),
@@ -120,6 +129,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		policyv1alpha1.CommandArgsOverrider{}.OpenAPIModelName():                        schema_pkg_apis_policy_v1alpha1_CommandArgsOverrider(ref),
 		policyv1alpha1.DecisionConditions{}.OpenAPIModelName():                          schema_pkg_apis_policy_v1alpha1_DecisionConditions(ref),
 		policyv1alpha1.DisruptionBudget{}.OpenAPIModelName():                            schema_pkg_apis_policy_v1alpha1_DisruptionBudget(ref),
+		policyv1alpha1.EnvOverrider{}.OpenAPIModelName():                                schema_pkg_apis_policy_v1alpha1_EnvOverrider(ref),
 		policyv1alpha1.FailbackBehavior{}.OpenAPIModelName():                            schema_pkg_apis_policy_v1alpha1_FailbackBehavior(ref),
 		policyv1alpha1.FailoverBehavior{}.OpenAPIModelName():                            schema_pkg_apis_policy_v1alpha1_FailoverBehavior(ref),
 		policyv1alpha1.FederatedResourceQuota{}.OpenAPIModelName():                      schema_pkg_apis_policy_v1alpha1_FederatedResourceQuota(ref),
@@ -148,6 +158,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		policyv1alpha1.PropagationStatus{}.OpenAPIModelName():                           schema_pkg_apis_policy_v1alpha1_PropagationStatus(ref),
 		policyv1alpha1.ReplicaLimit{}.OpenAPIModelName():                                schema_pkg_apis_policy_v1alpha1_ReplicaLimit(ref),
 		policyv1alpha1.ReplicaSchedulingStrategy{}.OpenAPIModelName():                   schema_pkg_apis_policy_v1alpha1_ReplicaSchedulingStrategy(ref),
+		policyv1alpha1.ResourceExclusion{}.OpenAPIModelName():                           schema_pkg_apis_policy_v1alpha1_ResourceExclusion(ref),
 		policyv1alpha1.ResourceSelector{}.OpenAPIModelName():                            schema_pkg_apis_policy_v1alpha1_ResourceSelector(ref),
 		policyv1alpha1.RuleWithCluster{}.OpenAPIModelName():                             schema_pkg_apis_policy_v1alpha1_RuleWithCluster(ref),
 		policyv1alpha1.SchedulePriority{}.OpenAPIModelName():                            schema_pkg_apis_policy_v1alpha1_SchedulePriority(ref),
@@ -170,18 +181,10 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		remedyv1alpha1.Remedy{}.OpenAPIModelName():                                      schema_pkg_apis_remedy_v1alpha1_Remedy(ref),
 		remedyv1alpha1.RemedyList{}.OpenAPIModelName():                                  schema_pkg_apis_remedy_v1alpha1_RemedyList(ref),
 		remedyv1alpha1.RemedySpec{}.OpenAPIModelName():                                  schema_pkg_apis_remedy_v1alpha1_RemedySpec(ref),
-		workv1alpha1.AggregatedStatusItem{}.OpenAPIModelName():                          schema_pkg_apis_work_v1alpha1_AggregatedStatusItem(ref),
-		workv1alpha1.ClusterResourceBinding{}.OpenAPIModelName():                        schema_pkg_apis_work_v1alpha1_ClusterResourceBinding(ref),
-		workv1alpha1.ClusterResourceBindingList{}.OpenAPIModelName():                    schema_pkg_apis_work_v1alpha1_ClusterResourceBindingList(ref),
 		workv1alpha1.Manifest{}.OpenAPIModelName():                                      schema_pkg_apis_work_v1alpha1_Manifest(ref),
 		workv1alpha1.ManifestStatus{}.OpenAPIModelName():                                schema_pkg_apis_work_v1alpha1_ManifestStatus(ref),
-		workv1alpha1.ObjectReference{}.OpenAPIModelName():                               schema_pkg_apis_work_v1alpha1_ObjectReference(ref),
-		workv1alpha1.ResourceBinding{}.OpenAPIModelName():                               schema_pkg_apis_work_v1alpha1_ResourceBinding(ref),
-		workv1alpha1.ResourceBindingList{}.OpenAPIModelName():                           schema_pkg_apis_work_v1alpha1_ResourceBindingList(ref),
-		workv1alpha1.ResourceBindingSpec{}.OpenAPIModelName():                           schema_pkg_apis_work_v1alpha1_ResourceBindingSpec(ref),
-		workv1alpha1.ResourceBindingStatus{}.OpenAPIModelName():                         schema_pkg_apis_work_v1alpha1_ResourceBindingStatus(ref),
+		workv1alpha1.Removal{}.OpenAPIModelName():                                       schema_pkg_apis_work_v1alpha1_Removal(ref),
 		workv1alpha1.ResourceIdentifier{}.OpenAPIModelName():                            schema_pkg_apis_work_v1alpha1_ResourceIdentifier(ref),
-		workv1alpha1.TargetCluster{}.OpenAPIModelName():                                 schema_pkg_apis_work_v1alpha1_TargetCluster(ref),
 		workv1alpha1.Work{}.OpenAPIModelName():                                          schema_pkg_apis_work_v1alpha1_Work(ref),
 		workv1alpha1.WorkList{}.OpenAPIModelName():                                      schema_pkg_apis_work_v1alpha1_WorkList(ref),
 		workv1alpha1.WorkSpec{}.OpenAPIModelName():                                      schema_pkg_apis_work_v1alpha1_WorkSpec(ref),
@@ -204,10 +207,12 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha2.ResourceBindingList{}.OpenAPIModelName():                               schema_pkg_apis_work_v1alpha2_ResourceBindingList(ref),
 		v1alpha2.ResourceBindingSpec{}.OpenAPIModelName():                               schema_pkg_apis_work_v1alpha2_ResourceBindingSpec(ref),
 		v1alpha2.ResourceBindingStatus{}.OpenAPIModelName():                             schema_pkg_apis_work_v1alpha2_ResourceBindingStatus(ref),
+		v1alpha2.RetainedCopy{}.OpenAPIModelName():                                      schema_pkg_apis_work_v1alpha2_RetainedCopy(ref),
 		v1alpha2.SchedulePriority{}.OpenAPIModelName():                                  schema_pkg_apis_work_v1alpha2_SchedulePriority(ref),
 		v1alpha2.Suspension{}.OpenAPIModelName():                                        schema_pkg_apis_work_v1alpha2_Suspension(ref),
 		v1alpha2.TargetCluster{}.OpenAPIModelName():                                     schema_pkg_apis_work_v1alpha2_TargetCluster(ref),
 		v1alpha2.TargetComponent{}.OpenAPIModelName():                                   schema_pkg_apis_work_v1alpha2_TargetComponent(ref),
+		v1alpha2.WithheldCopy{}.OpenAPIModelName():                                      schema_pkg_apis_work_v1alpha2_WithheldCopy(ref),
 		v1alpha2.WorkloadAffinityGroups{}.OpenAPIModelName():                            schema_pkg_apis_work_v1alpha2_WorkloadAffinityGroups(ref),
 		v1.ApplyConfiguration{}.OpenAPIModelName():                                      schema_k8sio_api_admissionregistration_v1_ApplyConfiguration(ref),
 		v1.AuditAnnotation{}.OpenAPIModelName():                                         schema_k8sio_api_admissionregistration_v1_AuditAnnotation(ref),
@@ -515,6 +520,41 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		corev1.VsphereVirtualDiskVolumeSource{}.OpenAPIModelName():                      schema_k8sio_api_core_v1_VsphereVirtualDiskVolumeSource(ref),
 		corev1.WeightedPodAffinityTerm{}.OpenAPIModelName():                             schema_k8sio_api_core_v1_WeightedPodAffinityTerm(ref),
 		corev1.WindowsSecurityContextOptions{}.OpenAPIModelName():                       schema_k8sio_api_core_v1_WindowsSecurityContextOptions(ref),
+		networkingv1.HTTPIngressPath{}.OpenAPIModelName():                               schema_k8sio_api_networking_v1_HTTPIngressPath(ref),
+		networkingv1.HTTPIngressRuleValue{}.OpenAPIModelName():                          schema_k8sio_api_networking_v1_HTTPIngressRuleValue(ref),
+		networkingv1.IPAddress{}.OpenAPIModelName():                                     schema_k8sio_api_networking_v1_IPAddress(ref),
+		networkingv1.IPAddressList{}.OpenAPIModelName():                                 schema_k8sio_api_networking_v1_IPAddressList(ref),
+		networkingv1.IPAddressSpec{}.OpenAPIModelName():                                 schema_k8sio_api_networking_v1_IPAddressSpec(ref),
+		networkingv1.IPBlock{}.OpenAPIModelName():                                       schema_k8sio_api_networking_v1_IPBlock(ref),
+		networkingv1.Ingress{}.OpenAPIModelName():                                       schema_k8sio_api_networking_v1_Ingress(ref),
+		networkingv1.IngressBackend{}.OpenAPIModelName():                                schema_k8sio_api_networking_v1_IngressBackend(ref),
+		networkingv1.IngressClass{}.OpenAPIModelName():                                  schema_k8sio_api_networking_v1_IngressClass(ref),
+		networkingv1.IngressClassList{}.OpenAPIModelName():                              schema_k8sio_api_networking_v1_IngressClassList(ref),
+		networkingv1.IngressClassParametersReference{}.OpenAPIModelName():               schema_k8sio_api_networking_v1_IngressClassParametersReference(ref),
+		networkingv1.IngressClassSpec{}.OpenAPIModelName():                              schema_k8sio_api_networking_v1_IngressClassSpec(ref),
+		networkingv1.IngressList{}.OpenAPIModelName():                                   schema_k8sio_api_networking_v1_IngressList(ref),
+		networkingv1.IngressLoadBalancerIngress{}.OpenAPIModelName():                    schema_k8sio_api_networking_v1_IngressLoadBalancerIngress(ref),
+		networkingv1.IngressLoadBalancerStatus{}.OpenAPIModelName():                     schema_k8sio_api_networking_v1_IngressLoadBalancerStatus(ref),
+		networkingv1.IngressPortStatus{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_IngressPortStatus(ref),
+		networkingv1.IngressRule{}.OpenAPIModelName():                                   schema_k8sio_api_networking_v1_IngressRule(ref),
+		networkingv1.IngressRuleValue{}.OpenAPIModelName():                              schema_k8sio_api_networking_v1_IngressRuleValue(ref),
+		networkingv1.IngressServiceBackend{}.OpenAPIModelName():                         schema_k8sio_api_networking_v1_IngressServiceBackend(ref),
+		networkingv1.IngressSpec{}.OpenAPIModelName():                                   schema_k8sio_api_networking_v1_IngressSpec(ref),
+		networkingv1.IngressStatus{}.OpenAPIModelName():                                 schema_k8sio_api_networking_v1_IngressStatus(ref),
+		networkingv1.IngressTLS{}.OpenAPIModelName():                                    schema_k8sio_api_networking_v1_IngressTLS(ref),
+		networkingv1.NetworkPolicy{}.OpenAPIModelName():                                 schema_k8sio_api_networking_v1_NetworkPolicy(ref),
+		networkingv1.NetworkPolicyEgressRule{}.OpenAPIModelName():                       schema_k8sio_api_networking_v1_NetworkPolicyEgressRule(ref),
+		networkingv1.NetworkPolicyIngressRule{}.OpenAPIModelName():                      schema_k8sio_api_networking_v1_NetworkPolicyIngressRule(ref),
+		networkingv1.NetworkPolicyList{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_NetworkPolicyList(ref),
+		networkingv1.NetworkPolicyPeer{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_NetworkPolicyPeer(ref),
+		networkingv1.NetworkPolicyPort{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_NetworkPolicyPort(ref),
+		networkingv1.NetworkPolicySpec{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_NetworkPolicySpec(ref),
+		networkingv1.ParentReference{}.OpenAPIModelName():                               schema_k8sio_api_networking_v1_ParentReference(ref),
+		networkingv1.ServiceBackendPort{}.OpenAPIModelName():                            schema_k8sio_api_networking_v1_ServiceBackendPort(ref),
+		networkingv1.ServiceCIDR{}.OpenAPIModelName():                                   schema_k8sio_api_networking_v1_ServiceCIDR(ref),
+		networkingv1.ServiceCIDRList{}.OpenAPIModelName():                               schema_k8sio_api_networking_v1_ServiceCIDRList(ref),
+		networkingv1.ServiceCIDRSpec{}.OpenAPIModelName():                               schema_k8sio_api_networking_v1_ServiceCIDRSpec(ref),
+		networkingv1.ServiceCIDRStatus{}.OpenAPIModelName():                             schema_k8sio_api_networking_v1_ServiceCIDRStatus(ref),
 		apiextensionsv1.ConversionRequest{}.OpenAPIModelName():                          schema_pkg_apis_apiextensions_v1_ConversionRequest(ref),
 		apiextensionsv1.ConversionResponse{}.OpenAPIModelName():                         schema_pkg_apis_apiextensions_v1_ConversionResponse(ref),
 		apiextensionsv1.ConversionReview{}.OpenAPIModelName():                           schema_pkg_apis_apiextensions_v1_ConversionReview(ref),
@@ -1579,7 +1619,7 @@ func schema_pkg_apis_cluster_v1alpha1_Cluster(ref common.ReferenceCallback) comm
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Status holds what was last seen of the member.",
+							Description: "Status is what was last seen of the member.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(clusterv1alpha1.ClusterStatus{}.OpenAPIModelName()),
 						},
@@ -1652,7 +1692,7 @@ func schema_pkg_apis_cluster_v1alpha1_ClusterSpec(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ID tells the member from every other cluster, whatever its name: the UID of its kube-system namespace. Once set it cannot be changed.",
+							Description: "ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace. Once set it cannot be changed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1701,7 +1741,7 @@ func schema_pkg_apis_cluster_v1alpha1_ClusterSpec(ref common.ReferenceCallback) 
 					},
 					"proxyHeader": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ProxyHeader holds HTTP headers to send to that proxy. Several values of one header are separated by commas.",
+							Description: "ProxyHeader contains HTTP headers to send to that proxy. Several values of one header are separated by commas.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -1847,7 +1887,7 @@ func schema_pkg_apis_cluster_v1alpha1_ClusterStatus(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions holds Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial, and whatever outside monitors add.",
+							Description: "Conditions includes Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial, and whatever outside monitors add.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1896,7 +1936,7 @@ func schema_pkg_apis_cluster_v1alpha1_ClusterStatus(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "NodePools holds the room on each ready, schedulable node, grouped by equal labels and taints. Skein only.",
+							Description: "NodePools lists the free capacity of each ready, schedulable node, grouped by equal labels and taints. Skein only.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1949,7 +1989,7 @@ func schema_pkg_apis_cluster_v1alpha1_NodePool(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "NodePool is a set of nodes that a pod's node selector and tolerations cannot tell apart, except by hostname.",
+				Description: "NodePool is a set of nodes that a pod's node selector and tolerations cannot distinguish, except by hostname.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"labels": {
@@ -1985,6 +2025,20 @@ func schema_pkg_apis_cluster_v1alpha1_NodePool(ref common.ReferenceCallback) com
 							},
 						},
 					},
+					"largest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Largest has, for each resource, the most that one of the nodes offers to pods.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"nodes": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -1992,7 +2046,7 @@ func schema_pkg_apis_cluster_v1alpha1_NodePool(ref common.ReferenceCallback) com
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Nodes holds the room on each node.",
+							Description: "Nodes lists the free capacity of each node.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2007,7 +2061,7 @@ func schema_pkg_apis_cluster_v1alpha1_NodePool(ref common.ReferenceCallback) com
 			},
 		},
 		Dependencies: []string{
-			clusterv1alpha1.NodeRoom{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName()},
+			clusterv1alpha1.NodeRoom{}.OpenAPIModelName(), corev1.Taint{}.OpenAPIModelName(), resource.Quantity{}.OpenAPIModelName()},
 	}
 }
 
@@ -2015,7 +2069,7 @@ func schema_pkg_apis_cluster_v1alpha1_NodeRoom(ref common.ReferenceCallback) com
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "NodeRoom is the room on one node.",
+				Description: "NodeRoom is the free capacity of one node.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"hostname": {
@@ -2083,7 +2137,7 @@ func schema_pkg_apis_cluster_v1alpha1_ResourceModel(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"grade": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Grade numbers the model. Higher grades have more free.",
+							Description: "Grade numbers the model. Higher grades have more free resources.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -2175,7 +2229,7 @@ func schema_pkg_apis_cluster_v1alpha1_ResourceSummary(ref common.ReferenceCallba
 					},
 					"allocating": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Allocating is what is requested by pods that are not yet on a node.",
+							Description: "Allocating is what is requested by pods that are not yet on a node. A pod that no node could run, even an empty one, adds only to the number of pods.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -2470,7 +2524,7 @@ func schema_pkg_apis_config_v1alpha1_ResourceInterpreterCustomization(ref common
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec names the kind, and holds the scripts.",
+							Description: "Spec names the kind, and contains the scripts.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(configv1alpha1.ResourceInterpreterCustomizationSpec{}.OpenAPIModelName()),
 						},
@@ -2538,7 +2592,7 @@ func schema_pkg_apis_config_v1alpha1_ResourceInterpreterCustomizationSpec(ref co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ResourceInterpreterCustomizationSpec names a kind, and holds its scripts.",
+				Description: "ResourceInterpreterCustomizationSpec names a kind, and contains its scripts.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"target": {
@@ -2763,7 +2817,7 @@ func schema_pkg_apis_config_v1alpha1_ResourceInterpreterWebhook(ref common.Refer
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Name tells the webhook from the configuration's others.",
+							Description: "Name distinguishes the webhook from the configuration's others.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3397,7 +3451,7 @@ func schema_pkg_apis_fleet_v1alpha1_FleetStatus(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions has DeletionsHeld, if the fleet was ever restored from a backup.",
+							Description: "Conditions has DeletionsHeld, if the fleet was ever restored from a backup. `skein doctor` adds one as a probe, which the leading controller answers by removing it.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3408,11 +3462,17 @@ func schema_pkg_apis_fleet_v1alpha1_FleetStatus(ref common.ReferenceCallback) co
 							},
 						},
 					},
+					"scheduler": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Scheduler has the settings with which the leading controller schedules, so that commands can plan as it does.",
+							Ref:         ref(fleetv1alpha1.SchedulerSettings{}.OpenAPIModelName()),
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			metav1.Condition{}.OpenAPIModelName()},
+			fleetv1alpha1.SchedulerSettings{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -3448,7 +3508,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutApproval(ref common.ReferenceCallback
 					},
 					"time": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Time is when. The server sets it.",
+							Description: "Time is when the approval was given. The server sets it.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -3461,6 +3521,65 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutApproval(ref common.ReferenceCallback
 	}
 }
 
+func schema_pkg_apis_fleet_v1alpha1_RolloutCheck(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RolloutCheck is a Prometheus query whose answer must stay within bounds while a cluster soaks.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name is a DNS label, and unique in the stage.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"server": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Server names the Prometheus server to ask. An administrator defines the server NAME by the Secret prometheus-NAME in the host's skein-system.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"query": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Query is PromQL of up to 4,096 bytes that gives one number: a scalar, or a vector of one series. In the quoted value of a label matcher, ${cluster.name} stands for the cluster's name, as literal text.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"min": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Min is the lowest value that passes. Set min, max or both.",
+							Type:        []string{"number"},
+							Format:      "double",
+						},
+					},
+					"max": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Max is the highest value that passes.",
+							Type:        []string{"number"},
+							Format:      "double",
+						},
+					},
+					"intervalSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "IntervalSeconds is the time between measurements, at least 5. The default is 30.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"name", "server", "query"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -3470,7 +3589,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref common.ReferenceCallback)
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Name is the cluster's.",
+							Description: "Name is the cluster's name.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3478,7 +3597,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref common.ReferenceCallback)
 					},
 					"stage": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Stage is the one that it belongs to.",
+							Description: "Stage is the stage that the cluster belongs to.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3486,7 +3605,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref common.ReferenceCallback)
 					},
 					"revision": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Revision is the one that its copies are made from.",
+							Description: "Revision is the revision that the cluster's copies are made from.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -3494,35 +3613,43 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutCluster(ref common.ReferenceCallback)
 					},
 					"phase": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Phase says how far it has come with the newest revision.\n\nPossible enum values:\n - `\"Skipped\"` means that the revision changes nothing there, or that its copies are being evicted.\n - `\"Soaking\"` means that it is healthy, and has yet to stay so for long enough.\n - `\"Updated\"` means that it has passed.\n - `\"Updating\"` means that it has been sent the revision, and is not healthy.\n - `\"Waiting\"` means that the cluster keeps an earlier revision.",
+							Description: "Phase says how far the cluster has come with the newest revision.\n\nPossible enum values:\n - `\"Skipped\"` means that the revision changes nothing there, or that its copies are being evicted.\n - `\"Soaking\"` means that the cluster is healthy, and has yet to stay so for long enough.\n - `\"Updated\"` means that the cluster has passed.\n - `\"Updating\"` means that the cluster has been sent the revision, and is not healthy.\n - `\"Waiting\"` means that the cluster keeps an earlier revision.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Skipped", "Soaking", "Updated", "Updating", "Waiting"},
 						},
 					},
+					"result": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Result is how the cluster had fared with the newest revision when that failed. It outlasts a rollback, and is cleared by a retry or a newer revision.\n\nPossible enum values:\n - `\"Failed\"` means that the revision failed in this cluster.\n - `\"Interrupted\"` means that the cluster had the revision, and had not passed when that failed in another.\n - `\"Passed\"` means that the cluster was healthy with the revision, and had soaked.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Failed", "Interrupted", "Passed"},
+						},
+					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Message says what keeps it from being healthy, or from being updated.",
+							Description: "Message says what keeps the cluster from being healthy, or from being updated.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"deadlineFrom": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DeadlineFrom is when its deadline began to run, moved on by the time that it has stood still.",
+							Description: "DeadlineFrom is when the cluster's deadline began to run, moved forward by any time for which the deadlines were stopped.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"healthySince": {
 						SchemaProps: spec.SchemaProps{
-							Description: "HealthySince is when its soak began.",
+							Description: "HealthySince is when the cluster's soak began.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"relapsed": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Relapsed says that it has lost its health during a soak.",
+							Description: "Relapsed is true if the cluster became unhealthy during a soak.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -3540,7 +3667,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutPolicy(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RolloutPolicy sends changes to templates of its namespace, and to their overrides, to the clusters in stages. The templates that it selects advance together. Scaling, failover and deletion do not wait.",
+				Description: "RolloutPolicy sends changes to templates of its namespace, and to their overrides, to the clusters in stages. The templates that it selects, and what they refer to, are added, edited and deleted together. Placement does not wait.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3660,11 +3787,11 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutRevision(ref common.ReferenceCallback
 					},
 					"phase": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Phase is how it ended or, for the newest, how far it has come.\n\nPossible enum values:\n - `\"AwaitingApproval\"` means that the next stage needs an approval.\n - `\"Complete\"` means that the revision has passed every stage.\n - `\"Halted\"` means that the revision failed, and that clusters stay as they were then.\n - `\"Paused\"` means that spec.paused holds the revision back.\n - `\"Progressing\"` means that a stage is running.\n - `\"Replaced\"` is only in the history, and means that a newer revision came before this one ended.\n - `\"RolledBack\"` means that the revision failed, and that clusters were sent the last good one.",
+							Description: "Phase is how it ended or, for the newest, how far it has come.\n\nPossible enum values:\n - `\"AwaitingApproval\"` means that the next stage needs an approval.\n - `\"Blocked\"` means that a customization fails for one of the templates, so that nothing moves until that is mended.\n - `\"Complete\"` means that the revision has passed every stage.\n - `\"Halted\"` means that the revision failed, and that clusters stay as they were then.\n - `\"Paused\"` means that spec.paused keeps the revision from going further.\n - `\"Progressing\"` means that a stage is running.\n - `\"Replaced\"` is only in the history, and means that a newer revision came before this one ended.\n - `\"RolledBack\"` means that the revision failed, and that clusters were sent the last good one.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"AwaitingApproval", "Complete", "Halted", "Paused", "Progressing", "Replaced", "RolledBack"},
+							Enum:        []interface{}{"AwaitingApproval", "Blocked", "Complete", "Halted", "Paused", "Progressing", "Replaced", "RolledBack"},
 						},
 					},
 					"changes": {
@@ -3848,14 +3975,14 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutSpec(ref common.ReferenceCallback) co
 					},
 					"paused": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Paused sends no further cluster a new revision, and stops the deadlines.",
+							Description: "Paused stops the rollout from sending a new revision to any more clusters, and stops the deadlines.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
 					"retry": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Retry has a revision that failed tried again whenever its value changes. `skein rollout resume` raises it.",
+							Description: "Retry makes the rollout try a failed revision again whenever this value changes. `skein rollout resume` raises it.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -3899,20 +4026,20 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStage(ref common.ReferenceCallback) c
 					},
 					"maxConcurrent": {
 						SchemaProps: spec.SchemaProps{
-							Description: "MaxConcurrent is how many of them may be updating or soaking at once: a number, or a percentage that is rounded down to no less than one. The default is 100%.",
+							Description: "MaxConcurrent is how many of the stage's clusters may be updating or soaking at once: a number, or a percentage that is rounded down to no less than one. The default is 100%.",
 							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
 						},
 					},
 					"soakSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "SoakSeconds is how long each must stay healthy without a break.",
+							Description: "SoakSeconds is how long each cluster must stay healthy without a break.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"deadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DeadlineSeconds is how long each has to become healthy. One that does, and loses its health while it soaks, has soakSeconds more to regain it. The default is 600.",
+							Description: "DeadlineSeconds is how long each cluster has to become healthy. A cluster that becomes unhealthy again while it soaks gets soakSeconds more to recover. The default is 600.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -3924,12 +4051,36 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStage(ref common.ReferenceCallback) c
 							Format:      "",
 						},
 					},
+					"checks": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Checks are measured for each cluster when its soak begins, at intervals, and once more before it passes. A value out of bounds, or a missing answer, fails the stage. There may be up to 10.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(fleetv1alpha1.RolloutCheck{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"window": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Window limits when the stage's clusters may be sent a new revision. A rollback does not wait for it.",
+							Ref:         ref(fleetv1alpha1.RolloutWindow{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"name"},
 			},
 		},
 		Dependencies: []string{
-			policyv1alpha1.ClusterAffinity{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
+			fleetv1alpha1.RolloutCheck{}.OpenAPIModelName(), fleetv1alpha1.RolloutWindow{}.OpenAPIModelName(), policyv1alpha1.ClusterAffinity{}.OpenAPIModelName(), intstr.IntOrString{}.OpenAPIModelName()},
 	}
 }
 
@@ -3961,12 +4112,26 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 							Format:      "int32",
 						},
 					},
-					"phase": {
+					"baseline": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Phase says how far the newest revision has come.\n\nPossible enum values:\n - `\"AwaitingApproval\"` means that the next stage needs an approval.\n - `\"Complete\"` means that the revision has passed every stage.\n - `\"Halted\"` means that the revision failed, and that clusters stay as they were then.\n - `\"Paused\"` means that spec.paused holds the revision back.\n - `\"Progressing\"` means that a stage is running.\n - `\"Replaced\"` is only in the history, and means that a newer revision came before this one ended.\n - `\"RolledBack\"` means that the revision failed, and that clusters were sent the last good one.",
+							Description: "Baseline is the policy's resourceVersion when it was first seen. Templates that were stored before are its first revision.",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"AwaitingApproval", "Complete", "Halted", "Paused", "Progressing", "Replaced", "RolledBack"},
+						},
+					},
+					"inheritedFrom": {
+						SchemaProps: spec.SchemaProps{
+							Description: "InheritedFrom is the UID of a deleted policy of this name, whose revisions and snapshots this one has taken over.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"phase": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Phase says how far the newest revision has come.\n\nPossible enum values:\n - `\"AwaitingApproval\"` means that the next stage needs an approval.\n - `\"Blocked\"` means that a customization fails for one of the templates, so that nothing moves until that is mended.\n - `\"Complete\"` means that the revision has passed every stage.\n - `\"Halted\"` means that the revision failed, and that clusters stay as they were then.\n - `\"Paused\"` means that spec.paused keeps the revision from going further.\n - `\"Progressing\"` means that a stage is running.\n - `\"Replaced\"` is only in the history, and means that a newer revision came before this one ended.\n - `\"RolledBack\"` means that the revision failed, and that clusters were sent the last good one.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"AwaitingApproval", "Blocked", "Complete", "Halted", "Paused", "Progressing", "Replaced", "RolledBack"},
 						},
 					},
 					"message": {
@@ -3985,9 +4150,22 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 					},
 					"goodRevision": {
 						SchemaProps: spec.SchemaProps{
-							Description: "GoodRevision is the last that passed every stage. A cluster that is not listed in clusters gets it.",
+							Description: "GoodRevision is the last revision that passed every stage. A cluster that is not listed in clusters gets it.",
 							Type:        []string{"integer"},
 							Format:      "int64",
+						},
+					},
+					"revertsTo": {
+						SchemaProps: spec.SchemaProps{
+							Description: "RevertsTo is an earlier complete revision to which the newest one returns the templates, as after `helm rollback`.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"undo": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Undo asks for every cluster to return to a complete revision at once. Only the approval subresource sets it, and the controller clears it.",
+							Ref:         ref(fleetv1alpha1.RolloutUndo{}.OpenAPIModelName()),
 						},
 					},
 					"stage": {
@@ -3999,7 +4177,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 					},
 					"stoppedAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "StoppedAt is since when the deadlines have stood still, for a pause or an approval.",
+							Description: "StoppedAt is when the deadlines were stopped, because the rollout is paused or awaits approval.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -4010,7 +4188,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Clusters are those that hold any of the templates, by stage and then by name.",
+							Description: "Clusters are the clusters that have any of the templates, sorted by stage and then by name.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4067,7 +4245,7 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions are Ready and, only while they hold, EmptyStages and Overlapping.",
+							Description: "Conditions are Ready and, only while they are true, Stalled, EmptyStages and Overlapping.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4082,7 +4260,161 @@ func schema_pkg_apis_fleet_v1alpha1_RolloutStatus(ref common.ReferenceCallback) 
 			},
 		},
 		Dependencies: []string{
-			fleetv1alpha1.RolloutApproval{}.OpenAPIModelName(), fleetv1alpha1.RolloutCluster{}.OpenAPIModelName(), fleetv1alpha1.RolloutRevision{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			fleetv1alpha1.RolloutApproval{}.OpenAPIModelName(), fleetv1alpha1.RolloutCluster{}.OpenAPIModelName(), fleetv1alpha1.RolloutRevision{}.OpenAPIModelName(), fleetv1alpha1.RolloutUndo{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_RolloutUndo(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RolloutUndo returns every cluster to an earlier revision, with no stage or approval.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"revision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Revision must be in the history, and have completed.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"user": {
+						SchemaProps: spec.SchemaProps{
+							Description: "User asked for it. The server sets it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"revision"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_RolloutWindow(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RolloutWindow is a span of wall-clock time that comes back every week.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"days": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Days are those on which the window opens. The default is every day.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+										Enum:   []interface{}{"Friday", "Monday", "Saturday", "Sunday", "Thursday", "Tuesday", "Wednesday"},
+									},
+								},
+							},
+						},
+					},
+					"start": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Start is when the window opens, as HH:MM.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"end": {
+						SchemaProps: spec.SchemaProps{
+							Description: "End is when it closes, as HH:MM. If that is not later than start, it is on the next day.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"timeZone": {
+						SchemaProps: spec.SchemaProps{
+							Description: "TimeZone is a name from the tz database, such as Europe/Paris. The default is UTC.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"start", "end"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_SchedulerSettings(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "SchedulerSettings are the controller's flags that decide where templates go. The controller writes them when it starts to lead.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"propagateNamespaces": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PropagateNamespaces is true if namespaces go to every cluster without a policy: the controller `namespace` is on.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"propagateServices": {
+						SchemaProps: spec.SchemaProps{
+							Description: "PropagateServices is true if a Service goes where its MultiClusterService says: `multiclusterservice` is on.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"evictForTaints": {
+						SchemaProps: spec.SchemaProps{
+							Description: "EvictForTaints is true if a NoExecute taint evicts workloads: `cluster` is on.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"evictForHealth": {
+						SchemaProps: spec.SchemaProps{
+							Description: "EvictForHealth is true if an unhealthy copy can be evicted: `applicationFailover` is on.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"removeEvictedCopies": {
+						SchemaProps: spec.SchemaProps{
+							Description: "RemoveEvictedCopies is true if an evicted copy goes once its replacement is ready: `gracefulEviction` is on.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"evictionSettleTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "EvictionSettleTime is the value of --eviction-settle-time.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
+					"unschedulableThreshold": {
+						SchemaProps: spec.SchemaProps{
+							Description: "UnschedulableThreshold is the value of --unschedulable-threshold.",
+							Ref:         ref(metav1.Duration{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"propagateNamespaces", "propagateServices", "evictForTaints", "evictForHealth", "removeEvictedCopies", "evictionSettleTime", "unschedulableThreshold"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Duration{}.OpenAPIModelName()},
 	}
 }
 
@@ -4119,7 +4451,7 @@ func schema_pkg_apis_fleet_v1alpha1_SnapshotSource(ref common.ReferenceCallback)
 					},
 					"uid": {
 						SchemaProps: spec.SchemaProps{
-							Description: "UID tells it from others that have had that name.",
+							Description: "UID distinguishes the object from others that have had the same name.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4136,7 +4468,7 @@ func schema_pkg_apis_fleet_v1alpha1_SnapshotSpec(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SnapshotSpec is one recorded object. Exactly one of template and override is set.",
+				Description: "SnapshotSpec is one recorded object. Exactly one of template, override and rollout is set.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"source": {
@@ -4158,12 +4490,18 @@ func schema_pkg_apis_fleet_v1alpha1_SnapshotSpec(ref common.ReferenceCallback) c
 							Ref:         ref(policyv1alpha1.OverrideSpec{}.OpenAPIModelName()),
 						},
 					},
+					"rollout": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Rollout is the last status of the object, if that is a rollout policy which was deleted while it held clusters back.",
+							Ref:         ref(fleetv1alpha1.RolloutStatus{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"source"},
 			},
 		},
 		Dependencies: []string{
-			fleetv1alpha1.SnapshotSource{}.OpenAPIModelName(), fleetv1alpha1.TemplateSnapshot{}.OpenAPIModelName(), policyv1alpha1.OverrideSpec{}.OpenAPIModelName()},
+			fleetv1alpha1.RolloutStatus{}.OpenAPIModelName(), fleetv1alpha1.SnapshotSource{}.OpenAPIModelName(), fleetv1alpha1.TemplateSnapshot{}.OpenAPIModelName(), policyv1alpha1.OverrideSpec{}.OpenAPIModelName()},
 	}
 }
 
@@ -4176,15 +4514,36 @@ func schema_pkg_apis_fleet_v1alpha1_TemplateSnapshot(ref common.ReferenceCallbac
 				Properties: map[string]spec.Schema{
 					"revision": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Revision is the first that it belongs to.",
+							Description: "Revision is the first revision that this snapshot belongs to.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
 					},
+					"added": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Added is true if the template is in no earlier revision.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"deleted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Deleted is true if the template is not in this revision. Object is then what it last was.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"onHost": {
+						SchemaProps: spec.SchemaProps{
+							Description: "OnHost is true if the template is a host object.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"generation": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Generation is the one that the template had.",
+							Description: "Generation is the template's generation when the snapshot was taken.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -4216,7 +4575,7 @@ func schema_pkg_apis_fleet_v1alpha1_TemplateSnapshot(ref common.ReferenceCallbac
 					},
 					"cluster": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Cluster is set if object is not the template but this cluster's copy, which was out of date when the policy first selected the template.",
+							Description: "Cluster is set if object is not the template but this cluster's copy, which was out of date when the policy first selected the template, or which a relabel or an edited customization would have changed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4317,6 +4676,165 @@ func schema_pkg_apis_networking_v1alpha1_ExposureRange(ref common.ReferenceCallb
 				},
 			},
 		},
+	}
+}
+
+func schema_pkg_apis_networking_v1alpha1_MultiClusterIngress(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MultiClusterIngress routes traffic from outside to Services in several members. Skein only stores it: an ingress controller that you install acts on it, and writes its status.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard object metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Spec has the routes, as in an Ingress.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Status is written by the ingress controller.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1alpha1.MultiClusterIngressStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1alpha1.MultiClusterIngressStatus{}.OpenAPIModelName(), networkingv1.IngressSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_networking_v1alpha1_MultiClusterIngressList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MultiClusterIngressList is a list of MultiClusterIngress objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Items are the objects in the list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1alpha1.MultiClusterIngress{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1alpha1.MultiClusterIngress{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_networking_v1alpha1_MultiClusterIngressStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MultiClusterIngressStatus says where an ingress is reached, and where it sends traffic.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"loadBalancer": {
+						SchemaProps: spec.SchemaProps{
+							Description: "LoadBalancer has the addresses of the ingress.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressLoadBalancerStatus{}.OpenAPIModelName()),
+						},
+					},
+					"trafficBlockClusters": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "TrafficBlockClusters are the members that get no traffic.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"serviceLocations": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ServiceLocations say which members have each backend Service.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1alpha1.ServiceLocation{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1alpha1.ServiceLocation{}.OpenAPIModelName(), networkingv1.IngressLoadBalancerStatus{}.OpenAPIModelName()},
 	}
 }
 
@@ -4556,6 +5074,47 @@ func schema_pkg_apis_networking_v1alpha1_MultiClusterServiceSpec(ref common.Refe
 	}
 }
 
+func schema_pkg_apis_networking_v1alpha1_ServiceLocation(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceLocation names the members that have a Service.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name is the name of a Service in the ingress's namespace.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"clusters": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Clusters are the members' names.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"name"},
+			},
+		},
+	}
+}
+
 func schema_pkg_apis_policy_v1alpha1_ApplicationFailoverBehavior(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4572,11 +5131,11 @@ func schema_pkg_apis_policy_v1alpha1_ApplicationFailoverBehavior(ref common.Refe
 					},
 					"purgeMode": {
 						SchemaProps: spec.SchemaProps{
-							Description: "PurgeMode says when the failed copy is removed. Defaults to Gracefully.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
+							Description: "PurgeMode says when the failed copy is removed. Defaults to Gracefully.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Graciously\"` is the deprecated spelling of Gracefully.\n - `\"Immediately\"` is the deprecated spelling of Directly.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
 							Default:     "Gracefully",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"Directly", "Gracefully", "Never"},
+							Enum:        []interface{}{"Directly", "Gracefully", "Graciously", "Immediately", "Never"},
 						},
 					},
 					"gracePeriodSeconds": {
@@ -4605,7 +5164,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterAffinity(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ClusterAffinity matches clusters. Every part that is set must hold, so an empty one matches them all.",
+				Description: "ClusterAffinity matches clusters. Every part that is set must match, so an empty one matches them all.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"labelSelector": {
@@ -4752,7 +5311,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterAffinityTerm(ref common.ReferenceCal
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "OverflowAffinities take the replicas for which this group has no room. They are filled in order and emptied in reverse. They need replicas divided by room: Aggregated, or a dynamicWeight.",
+							Description: "OverflowAffinities take the replicas for which this group has no capacity. They are filled in order and emptied in reverse. They need replicas divided by capacity: Aggregated, or a dynamicWeight.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4781,11 +5340,11 @@ func schema_pkg_apis_policy_v1alpha1_ClusterFailoverBehavior(ref common.Referenc
 				Properties: map[string]spec.Schema{
 					"purgeMode": {
 						SchemaProps: spec.SchemaProps{
-							Description: "PurgeMode says when the evicted copy is removed: Directly or Gracefully. Never is refused here. Defaults to Gracefully.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
+							Description: "PurgeMode says when the evicted copy is removed: Directly or Gracefully. Never is refused here. Defaults to Gracefully.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Graciously\"` is the deprecated spelling of Gracefully.\n - `\"Immediately\"` is the deprecated spelling of Directly.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
 							Default:     "Gracefully",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"Directly", "Gracefully", "Never"},
+							Enum:        []interface{}{"Directly", "Gracefully", "Graciously", "Immediately", "Never"},
 						},
 					},
 					"statePreservation": {
@@ -4923,7 +5482,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterPreferences(ref common.ReferenceCall
 					},
 					"dynamicWeight": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DynamicWeight weighs clusters by their present state. If it is set, staticWeightList is ignored.\n\nPossible enum values:\n - `\"AvailableReplicas\"` weighs a cluster by how many more replicas it has room for.",
+							Description: "DynamicWeight weighs clusters by their present state. If it is set, staticWeightList is ignored.\n\nPossible enum values:\n - `\"AvailableReplicas\"` weighs a cluster by how many more replicas it has capacity for.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"AvailableReplicas"},
@@ -5204,7 +5763,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterTaintPolicySpec(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "AddOnConditions add the taints when all of them hold. Without any, the policy adds nothing. Adding wins over removing, also between policies.",
+							Description: "AddOnConditions add the taints when all of them match. Without any, the policy adds nothing. Adding wins over removing, also between policies.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5222,7 +5781,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterTaintPolicySpec(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "RemoveOnConditions remove the taints when all of them hold. Without any, the policy removes nothing.",
+							Description: "RemoveOnConditions remove the taints when all of them match. Without any, the policy removes nothing.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5240,7 +5799,7 @@ func schema_pkg_apis_policy_v1alpha1_ClusterTaintPolicySpec(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Taints are told apart by key and effect. At least one is needed.",
+							Description: "Taints are identified by key and effect. At least one is needed.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5291,7 +5850,7 @@ func schema_pkg_apis_policy_v1alpha1_CommandArgsOverrider(ref common.ReferenceCa
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Value holds the words.",
+							Description: "Value contains the words.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5335,7 +5894,7 @@ func schema_pkg_apis_policy_v1alpha1_DisruptionBudget(ref common.ReferenceCallba
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "DisruptionBudget limits how many of a workload's clusters may be unavailable through Skein's own moves: a rollout, a rebalance, a drain or a failback. It never holds back a failover or a deletion.",
+				Description: "DisruptionBudget limits how many of a workload's clusters may be unavailable through Skein's own moves: a rollout, a rebalance, a drain or a failback. It never delays a failover or a deletion.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"maxUnavailable": {
@@ -5350,6 +5909,51 @@ func schema_pkg_apis_policy_v1alpha1_DisruptionBudget(ref common.ReferenceCallba
 		},
 		Dependencies: []string{
 			intstr.IntOrString{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_policy_v1alpha1_EnvOverrider(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "EnvOverrider sets or removes environment variables by name.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"containerName": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ContainerName names the container. If it is empty, every container and init container is changed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"operator": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Operator is add, which sets the variables; replace, which sets those that exist; or remove, which ignores the values.\n\nPossible enum values:\n - `\"add\"` adds the value.\n - `\"remove\"` removes what is there.\n - `\"replace\"` puts the value in place of what is there.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"add", "remove", "replace"},
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Value has the variables' names and their values.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"operator", "value"},
+			},
+		},
 	}
 }
 
@@ -5395,7 +5999,7 @@ func schema_pkg_apis_policy_v1alpha1_FailoverBehavior(ref common.ReferenceCallba
 					},
 					"failback": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Failback returns a workload to a cluster that a taint or an outage kept it from, once that cluster has recovered. The move is always made before it is broken. Skein only.",
+							Description: "Failback returns a workload to a cluster that a taint or an outage kept it from, once that cluster has recovered. The new replicas are always started before the old ones are removed. Skein only.",
 							Ref:         ref(policyv1alpha1.FailbackBehavior{}.OpenAPIModelName()),
 						},
 					},
@@ -5444,7 +6048,7 @@ func schema_pkg_apis_policy_v1alpha1_FederatedResourceQuota(ref common.Reference
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the limits.",
+							Description: "Spec contains the limits.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(policyv1alpha1.FederatedResourceQuotaSpec{}.OpenAPIModelName()),
 						},
@@ -5519,7 +6123,7 @@ func schema_pkg_apis_policy_v1alpha1_FederatedResourceQuotaSpec(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FederatedResourceQuotaSpec holds a namespace's limits.",
+				Description: "FederatedResourceQuotaSpec contains a namespace's limits.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"overall": {
@@ -5628,7 +6232,7 @@ func schema_pkg_apis_policy_v1alpha1_FieldOverrider(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FieldOverrider patches a document held in a string field. Set either json or yaml.",
+				Description: "FieldOverrider patches a document stored in a string field. Set either json or yaml.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"fieldPath": {
@@ -5646,7 +6250,7 @@ func schema_pkg_apis_policy_v1alpha1_FieldOverrider(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "JSON holds the operations for a string of JSON.",
+							Description: "JSON lists the operations for a string of JSON.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5664,7 +6268,7 @@ func schema_pkg_apis_policy_v1alpha1_FieldOverrider(ref common.ReferenceCallback
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "YAML holds the operations for a string of YAML.",
+							Description: "YAML lists the operations for a string of YAML.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5698,7 +6302,7 @@ func schema_pkg_apis_policy_v1alpha1_FieldSelector(ref common.ReferenceCallback)
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "MatchExpressions must all hold. A key is provider, region or zone, and an operator is In or NotIn.",
+							Description: "MatchExpressions must all match. A key is provider, region or zone, and an operator is In or NotIn.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5843,7 +6447,7 @@ func schema_pkg_apis_policy_v1alpha1_LabelAnnotationOverrider(ref common.Referen
 					},
 					"value": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Value holds the keys and their values. Only the keys matter to remove.",
+							Description: "Value contains the keys and their values. Only the keys matter to remove.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -5921,7 +6525,7 @@ func schema_pkg_apis_policy_v1alpha1_MatchCondition(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MatchCondition tests one condition. It never holds for a cluster that lacks the condition.",
+				Description: "MatchCondition tests one condition. It never matches a cluster that lacks the condition.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"conditionType": {
@@ -5934,7 +6538,7 @@ func schema_pkg_apis_policy_v1alpha1_MatchCondition(ref common.ReferenceCallback
 					},
 					"operator": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Operator compares the condition's status with statusValues.\n\nPossible enum values:\n - `\"In\"` holds if the status is listed.\n - `\"NotIn\"` holds if it is not.",
+							Description: "Operator compares the condition's status with statusValues.\n\nPossible enum values:\n - `\"In\"` matches if the status is listed.\n - `\"NotIn\"` matches if the status is not listed.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6217,7 +6821,7 @@ func schema_pkg_apis_policy_v1alpha1_Overriders(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Overriders are changes to a copy, made in this order: image, command, args, labels, annotations, field, plaintext. If one fails, that cluster's copy is withheld. None may change apiVersion, kind, name or namespace.",
+				Description: "Overriders are changes to a copy, made in this order: image, command, args, labels, annotations, field, plaintext. If one fails, that cluster's copy is not sent. None may change apiVersion, kind, name or namespace.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"plaintext": {
@@ -6292,6 +6896,24 @@ func schema_pkg_apis_policy_v1alpha1_Overriders(ref common.ReferenceCallback) co
 							},
 						},
 					},
+					"envOverrider": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "EnvOverrider sets or removes containers' environment variables by name. It is Skein's own.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(policyv1alpha1.EnvOverrider{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"labelsOverrider": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -6335,7 +6957,7 @@ func schema_pkg_apis_policy_v1alpha1_Overriders(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "FieldOverrider changes a JSON or YAML document held in a string, such as a file in a ConfigMap.",
+							Description: "FieldOverrider changes a JSON or YAML document stored in a string, such as a file in a ConfigMap.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6350,7 +6972,7 @@ func schema_pkg_apis_policy_v1alpha1_Overriders(ref common.ReferenceCallback) co
 			},
 		},
 		Dependencies: []string{
-			policyv1alpha1.CommandArgsOverrider{}.OpenAPIModelName(), policyv1alpha1.FieldOverrider{}.OpenAPIModelName(), policyv1alpha1.ImageOverrider{}.OpenAPIModelName(), policyv1alpha1.LabelAnnotationOverrider{}.OpenAPIModelName(), policyv1alpha1.PlaintextOverrider{}.OpenAPIModelName()},
+			policyv1alpha1.CommandArgsOverrider{}.OpenAPIModelName(), policyv1alpha1.EnvOverrider{}.OpenAPIModelName(), policyv1alpha1.FieldOverrider{}.OpenAPIModelName(), policyv1alpha1.ImageOverrider{}.OpenAPIModelName(), policyv1alpha1.LabelAnnotationOverrider{}.OpenAPIModelName(), policyv1alpha1.PlaintextOverrider{}.OpenAPIModelName()},
 	}
 }
 
@@ -6410,7 +7032,7 @@ func schema_pkg_apis_policy_v1alpha1_Placement(ref common.ReferenceCallback) com
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "SpreadConstraints bound how many clusters, regions, zones, providers or values of a label the template is spread over. All of them must hold.",
+							Description: "SpreadConstraints bound how many clusters, regions, zones, providers or values of a label the template is spread over. All of them must be satisfied.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6645,7 +7267,7 @@ func schema_pkg_apis_policy_v1alpha1_PropagationSpec(ref common.ReferenceCallbac
 					},
 					"association": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Association is the deprecated spelling of propagateDeps, and has the same effect.",
+							Description: "Association is deprecated and has no effect, as in Karmada. Use propagateDeps.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -6674,7 +7296,7 @@ func schema_pkg_apis_policy_v1alpha1_PropagationSpec(ref common.ReferenceCallbac
 					},
 					"preemption": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Preemption says whether this policy takes templates that another already claims. Always needs a name in every resource selector. Defaults to Never.\n\nPossible enum values:\n - `\"Always\"` takes a template from a policy of the same kind and a lower priority. A PropagationPolicy also takes from a ClusterPropagationPolicy of any priority.\n - `\"Never\"` claims only templates that no policy holds.",
+							Description: "Preemption says whether this policy takes templates that another already claims. Always needs a name in every resource selector. Defaults to Never.\n\nPossible enum values:\n - `\"Always\"` takes a template from a policy of the same kind and a lower priority. A PropagationPolicy also takes from a ClusterPropagationPolicy of any priority.\n - `\"Never\"` claims only templates that no other policy has claimed.",
 							Default:     "Never",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6733,7 +7355,7 @@ func schema_pkg_apis_policy_v1alpha1_PropagationSpec(ref common.ReferenceCallbac
 					},
 					"suspension": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Suspension holds back the creation and update of copies. Deletions still go through.",
+							Description: "Suspension suspends the creation and update of copies. Deletions still go through.",
 							Ref:         ref(policyv1alpha1.Suspension{}.OpenAPIModelName()),
 						},
 					},
@@ -6767,10 +7389,37 @@ func schema_pkg_apis_policy_v1alpha1_PropagationSpec(ref common.ReferenceCallbac
 					},
 					"driftPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DriftPolicy says what happens to a copy that is changed or deleted in its member. If it is empty, that is Repair. Either way the drift is recorded. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until what its cluster should have next changes.",
+							Description: "DriftPolicy says what happens to a copy that is changed or deleted in its member. If it is empty, that is Repair. Either way the drift is recorded. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until the manifest for its cluster next changes.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Repair", "Report"},
+						},
+					},
+					"createOnlyFields": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "CreateOnlyFields are set when a copy is created, and then left to the member: Skein neither updates nor repairs them. Each is a JSON pointer, such as /spec/replicas, in which * stands for every item of a list. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"onImmutableChange": {
+						SchemaProps: spec.SchemaProps{
+							Description: "OnImmutableChange says what happens to a copy that cannot take an edit, because a field is immutable. If it is empty, that is Report. Skein only.\n\nPossible enum values:\n - `\"Recreate\"` deletes the copy and creates it again. Data, namespaces, CRDs and what runs only once are never recreated.\n - `\"Report\"` leaves the copy as it is, and reports the field.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Recreate", "Report"},
 						},
 					},
 					"disruptionBudget": {
@@ -6805,6 +7454,14 @@ func schema_pkg_apis_policy_v1alpha1_PropagationStatus(ref common.ReferenceCallb
 					"claimed": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Claimed is the number of templates that the policy owns.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"ready": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Ready is the number of those that are applied and healthy in all their clusters.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -6866,7 +7523,7 @@ func schema_pkg_apis_policy_v1alpha1_PropagationStatus(ref common.ReferenceCallb
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions holds Matched, which is False while the policy's selectors match no template.",
+							Description: "Conditions are Matched, which is False while the policy's selectors match no template, and Ready, which is True while all that the policy claims is applied and healthy everywhere.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -6938,7 +7595,7 @@ func schema_pkg_apis_policy_v1alpha1_ReplicaSchedulingStrategy(ref common.Refere
 					},
 					"replicaDivisionPreference": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ReplicaDivisionPreference says how Divided replicas are shared. With Divided it defaults to Weighted.\n\nPossible enum values:\n - `\"Aggregated\"` uses the fewest clusters that have room.\n - `\"Weighted\"` shares replicas in proportion to the clusters' weights.",
+							Description: "ReplicaDivisionPreference says how Divided replicas are shared. With Divided it defaults to Weighted.\n\nPossible enum values:\n - `\"Aggregated\"` uses the fewest clusters that have enough capacity.\n - `\"Weighted\"` shares replicas in proportion to the clusters' weights.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Aggregated", "Weighted"},
@@ -6976,25 +7633,72 @@ func schema_pkg_apis_policy_v1alpha1_ReplicaSchedulingStrategy(ref common.Refere
 	}
 }
 
-func schema_pkg_apis_policy_v1alpha1_ResourceSelector(ref common.ReferenceCallback) common.OpenAPIDefinition {
+func schema_pkg_apis_policy_v1alpha1_ResourceExclusion(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ResourceSelector matches templates of one kind: one by name, some by label, or all of them.",
+				Description: "ResourceExclusion describes the templates that have all that it sets. It must set something. Skein only.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"apiVersion": {
 						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion is the templates' group and version, such as apps/v1.",
-							Default:     "",
+							Description: "APIVersion is the templates' group and version, such as apps/v1. The version is ignored.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"kind": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Kind is the templates' kind, such as Deployment.",
-							Default:     "",
+							Description: "Kind is the templates' kind, such as Secret.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Namespace is the templates' namespace.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Name is the templates' name.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"labelSelector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "LabelSelector matches the templates' labels.",
+							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			metav1.LabelSelector{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_policy_v1alpha1_ResourceSelector(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ResourceSelector matches templates of one kind or of many: by name, by label, by Helm release, or all of them.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion is the templates' group and version, such as apps/v1, or \"*\" for every group (Skein only). It is required unless helmRelease is set, and then defaults to \"*\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is the templates' kind, such as Deployment, or \"*\" for every kind, those installed later included (Skein only). It is required unless helmRelease is set, and then defaults to \"*\".",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -7019,12 +7723,36 @@ func schema_pkg_apis_policy_v1alpha1_ResourceSelector(ref common.ReferenceCallba
 							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
 						},
 					},
+					"helmRelease": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HelmRelease limits the match to the objects and hooks of the Helm release of this name. A propagation policy also sends the chart's crds/ along with them. In a cluster-scoped policy, namespace then takes in the cluster-scoped objects of the release that is installed there. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"exclude": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Exclude takes out of this selector's match the templates that any of these describes. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(policyv1alpha1.ResourceExclusion{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
-				Required: []string{"apiVersion", "kind"},
 			},
 		},
 		Dependencies: []string{
-			metav1.LabelSelector{}.OpenAPIModelName()},
+			policyv1alpha1.ResourceExclusion{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -7112,7 +7840,7 @@ func schema_pkg_apis_policy_v1alpha1_SpreadConstraint(ref common.ReferenceCallba
 					},
 					"maxGroups": {
 						SchemaProps: spec.SchemaProps{
-							Description: "MaxGroups is the most groups to use. If it is unset there is no limit.",
+							Description: "MaxGroups is the most groups to use. If it is unset or 0 there is no limit.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -7120,7 +7848,6 @@ func schema_pkg_apis_policy_v1alpha1_SpreadConstraint(ref common.ReferenceCallba
 					"minGroups": {
 						SchemaProps: spec.SchemaProps{
 							Description: "MinGroups is the fewest groups to use: with fewer available, the template is not scheduled. Defaults to 1.",
-							Default:     1,
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -7268,7 +7995,7 @@ func schema_pkg_apis_policy_v1alpha1_SuspendClusters(ref common.ReferenceCallbac
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SuspendClusters lists the members from which changes are held back.",
+				Description: "SuspendClusters lists the members to which changes are suspended.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"clusterNames": {
@@ -7300,19 +8027,19 @@ func schema_pkg_apis_policy_v1alpha1_Suspension(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Suspension holds back changes from all members or from some. Set only one of its fields.",
+				Description: "Suspension suspends changes to all members or to some. Set only one of its fields.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"dispatching": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Dispatching holds back changes from every member.",
+							Description: "Dispatching suspends changes to every member.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
 					"dispatchingOnClusters": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DispatchingOnClusters holds back changes from the listed members only.",
+							Description: "DispatchingOnClusters suspends changes to the listed members only.",
 							Ref:         ref(policyv1alpha1.SuspendClusters{}.OpenAPIModelName()),
 						},
 					},
@@ -7416,13 +8143,13 @@ func schema_pkg_apis_policy_v1alpha1_WorkloadAffinity(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"affinity": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Affinity limits the template to clusters that hold another of its group. The first of a group may go anywhere.",
+							Description: "Affinity limits the template to clusters that have another template of its group. The first of a group may go anywhere.",
 							Ref:         ref(policyv1alpha1.WorkloadAffinityTerm{}.OpenAPIModelName()),
 						},
 					},
 					"antiAffinity": {
 						SchemaProps: spec.SchemaProps{
-							Description: "AntiAffinity keeps the template off clusters that hold another of its group.",
+							Description: "AntiAffinity keeps the template off clusters that have another template of its group.",
 							Ref:         ref(policyv1alpha1.WorkloadAntiAffinityTerm{}.OpenAPIModelName()),
 						},
 					},
@@ -7553,7 +8280,7 @@ func schema_pkg_apis_remedy_v1alpha1_ClusterConditionRequirement(ref common.Refe
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ClusterConditionRequirement tests one condition. It never holds for a cluster that lacks the condition.",
+				Description: "ClusterConditionRequirement tests one condition. It never matches a cluster that lacks the condition.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"conditionType": {
@@ -7566,7 +8293,7 @@ func schema_pkg_apis_remedy_v1alpha1_ClusterConditionRequirement(ref common.Refe
 					},
 					"operator": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Operator compares the condition's status with conditionStatus.\n\nPossible enum values:\n - `\"Equal\"` holds if the two are the same.\n - `\"NotEqual\"` holds if they differ.",
+							Description: "Operator compares the condition's status with conditionStatus.\n\nPossible enum values:\n - `\"Equal\"` matches if the two are the same.\n - `\"NotEqual\"` matches if they differ.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -7597,7 +8324,7 @@ func schema_pkg_apis_remedy_v1alpha1_DecisionMatch(ref common.ReferenceCallback)
 				Properties: map[string]spec.Schema{
 					"clusterConditionMatch": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ClusterConditionMatch tests a condition of the cluster. Without it, the match always holds.",
+							Description: "ClusterConditionMatch tests a condition of the cluster. Without it, the match always succeeds.",
 							Ref:         ref(remedyv1alpha1.ClusterConditionRequirement{}.OpenAPIModelName()),
 						},
 					},
@@ -7723,7 +8450,7 @@ func schema_pkg_apis_remedy_v1alpha1_RemedySpec(ref common.ReferenceCallback) co
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "DecisionMatches make the remedy apply while any one of them holds. Without any, it always applies.",
+							Description: "DecisionMatches make the remedy apply while any one of them matches. Without any, it always applies.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -7758,151 +8485,6 @@ func schema_pkg_apis_remedy_v1alpha1_RemedySpec(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			remedyv1alpha1.ClusterAffinity{}.OpenAPIModelName(), remedyv1alpha1.DecisionMatch{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_AggregatedStatusItem(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "AggregatedStatusItem is the state of one member's copy.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"clusterName": {
-						SchemaProps: spec.SchemaProps{
-							Description: "ClusterName is the member's name.",
-							Default:     "",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"status": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Status is the copy's status, or the part of it that matters for its kind.",
-							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
-						},
-					},
-					"applied": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Applied is true once the member has accepted the copy.",
-							Type:        []string{"boolean"},
-							Format:      "",
-						},
-					},
-					"appliedMessage": {
-						SchemaProps: spec.SchemaProps{
-							Description: "AppliedMessage says why the copy is not applied.",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-				},
-				Required: []string{"clusterName"},
-			},
-		},
-		Dependencies: []string{
-			runtime.RawExtension{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ClusterResourceBinding(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ClusterResourceBinding is the older, smaller view of the v1alpha2 object of the same name. A write through it keeps the fields that it does not show.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"kind": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"apiVersion": {
-						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"metadata": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Standard object metadata.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
-						},
-					},
-					"spec": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the template and its chosen clusters.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(workv1alpha1.ResourceBindingSpec{}.OpenAPIModelName()),
-						},
-					},
-					"status": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Status holds the outcome of scheduling, and what each member reports.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(workv1alpha1.ResourceBindingStatus{}.OpenAPIModelName()),
-						},
-					},
-				},
-				Required: []string{"spec"},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.ResourceBindingSpec{}.OpenAPIModelName(), workv1alpha1.ResourceBindingStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ClusterResourceBindingList(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ClusterResourceBindingList is a list of ClusterResourceBinding objects.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"kind": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"apiVersion": {
-						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"metadata": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Standard list metadata.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
-						},
-					},
-					"items": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Items are the objects in the list.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(workv1alpha1.ClusterResourceBinding{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-				},
-				Required: []string{"items"},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.ClusterResourceBinding{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -7945,6 +8527,20 @@ func schema_pkg_apis_work_v1alpha1_ManifestStatus(ref common.ReferenceCallback) 
 							Enum:        []interface{}{"Healthy", "Unhealthy", "Unknown"},
 						},
 					},
+					"healthReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HealthReason says why the object is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"healthMessage": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HealthMessage explains that to a person. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"uid": {
 						SchemaProps: spec.SchemaProps{
 							Description: "UID is the object's UID in the member. Skein only.",
@@ -7981,279 +8577,33 @@ func schema_pkg_apis_work_v1alpha1_ManifestStatus(ref common.ReferenceCallback) 
 	}
 }
 
-func schema_pkg_apis_work_v1alpha1_ObjectReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
+func schema_pkg_apis_work_v1alpha1_Removal(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ObjectReference identifies a template and says what it needs.",
+				Description: "Removal says what becomes of a Work's objects, now that their cluster is no longer to have them.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
-					"apiVersion": {
+					"mode": {
 						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion is the template's group and version.",
+							Description: "Mode says whether and how the objects are deleted.\n\nPossible enum values:\n - `\"Background\"` has the objects deleted with the Work, even if they contain data, and then what they own.\n - `\"Foreground\"` is Background, but what the objects own is deleted first.\n - `\"Orphan\"` is Background, but what the objects own stays.\n - `\"Retain\"` keeps the objects in the member, even if the Work is deleted.\n - `\"WhenUnused\"` has the objects deleted once nothing in the member needs them. The Work outlasts them.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
+							Enum:        []interface{}{"Background", "Foreground", "Orphan", "Retain", "WhenUnused"},
 						},
 					},
-					"kind": {
+					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Kind is the template's kind.",
-							Default:     "",
+							Description: "Message gives the reason to a person.",
 							Type:        []string{"string"},
 							Format:      "",
-						},
-					},
-					"namespace": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Namespace is the template's namespace, if it has one.",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"name": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Name is the template's name.",
-							Default:     "",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"resourceVersion": {
-						SchemaProps: spec.SchemaProps{
-							Description: "ResourceVersion is the version of the template from which this binding was made.",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"resourcePerReplicas": {
-						SchemaProps: spec.SchemaProps{
-							Description: "ResourcePerReplicas is what one replica requests.",
-							Type:        []string{"object"},
-							AdditionalProperties: &spec.SchemaOrBool{
-								Allows: true,
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(resource.Quantity{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-					"replicas": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Replicas is the number of replicas that the template asks for.",
-							Type:        []string{"integer"},
-							Format:      "int32",
 						},
 					},
 				},
-				Required: []string{"apiVersion", "kind", "name"},
+				Required: []string{"mode"},
 			},
 		},
-		Dependencies: []string{
-			resource.Quantity{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ResourceBinding(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ResourceBinding is the older, smaller view of the v1alpha2 object of the same name. A write through it keeps the fields that it does not show.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"kind": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"apiVersion": {
-						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"metadata": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Standard object metadata.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
-						},
-					},
-					"spec": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the template and its chosen clusters.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(workv1alpha1.ResourceBindingSpec{}.OpenAPIModelName()),
-						},
-					},
-					"status": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Status holds the outcome of scheduling, and what each member reports.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(workv1alpha1.ResourceBindingStatus{}.OpenAPIModelName()),
-						},
-					},
-				},
-				Required: []string{"spec"},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.ResourceBindingSpec{}.OpenAPIModelName(), workv1alpha1.ResourceBindingStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ResourceBindingList(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ResourceBindingList is a list of ResourceBinding objects.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"kind": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"apiVersion": {
-						SchemaProps: spec.SchemaProps{
-							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"metadata": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Standard list metadata.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
-						},
-					},
-					"items": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Items are the objects in the list.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(workv1alpha1.ResourceBinding{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-				},
-				Required: []string{"items"},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.ResourceBinding{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ResourceBindingSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ResourceBindingSpec is a template and where it is placed.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"resource": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Resource is the template.",
-							Default:     map[string]interface{}{},
-							Ref:         ref(workv1alpha1.ObjectReference{}.OpenAPIModelName()),
-						},
-					},
-					"clusters": {
-						VendorExtensible: spec.VendorExtensible{
-							Extensions: spec.Extensions{
-								"x-kubernetes-list-type": "atomic",
-							},
-						},
-						SchemaProps: spec.SchemaProps{
-							Description: "Clusters are the chosen clusters and their shares.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(workv1alpha1.TargetCluster{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-				},
-				Required: []string{"resource"},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.ObjectReference{}.OpenAPIModelName(), workv1alpha1.TargetCluster{}.OpenAPIModelName()},
-	}
-}
-
-func schema_pkg_apis_work_v1alpha1_ResourceBindingStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "ResourceBindingStatus is the outcome of scheduling and applying a template.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"conditions": {
-						VendorExtensible: spec.VendorExtensible{
-							Extensions: spec.Extensions{
-								"x-kubernetes-list-map-keys": []interface{}{
-									"type",
-								},
-								"x-kubernetes-list-type":       "map",
-								"x-kubernetes-patch-merge-key": "type",
-								"x-kubernetes-patch-strategy":  "merge",
-							},
-						},
-						SchemaProps: spec.SchemaProps{
-							Description: "Conditions holds Scheduled, and FullyApplied, which is True once every chosen cluster has its copy.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(metav1.Condition{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-					"aggregatedStatus": {
-						VendorExtensible: spec.VendorExtensible{
-							Extensions: spec.Extensions{
-								"x-kubernetes-list-map-keys": []interface{}{
-									"clusterName",
-								},
-								"x-kubernetes-list-type": "map",
-							},
-						},
-						SchemaProps: spec.SchemaProps{
-							Description: "AggregatedStatus holds what each member reports of its copy.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(workv1alpha1.AggregatedStatusItem{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-				},
-			},
-		},
-		Dependencies: []string{
-			workv1alpha1.AggregatedStatusItem{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 
@@ -8325,40 +8675,11 @@ func schema_pkg_apis_work_v1alpha1_ResourceIdentifier(ref common.ReferenceCallba
 	}
 }
 
-func schema_pkg_apis_work_v1alpha1_TargetCluster(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "TargetCluster is a chosen cluster and its share.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"name": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Name is the cluster's name.",
-							Default:     "",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"replicas": {
-						SchemaProps: spec.SchemaProps{
-							Description: "Replicas is the number of replicas that the cluster runs.",
-							Type:        []string{"integer"},
-							Format:      "int32",
-						},
-					},
-				},
-				Required: []string{"name"},
-			},
-		},
-	}
-}
-
 func schema_pkg_apis_work_v1alpha1_Work(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Work holds objects exactly as one member should have them. It lives in that member's execution namespace, karmada-es-<cluster>. Skein writes it.",
+				Description: "Work contains objects exactly as one member should have them. It lives in that member's execution namespace, karmada-es-<cluster>. Skein writes it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -8384,14 +8705,14 @@ func schema_pkg_apis_work_v1alpha1_Work(ref common.ReferenceCallback) common.Ope
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the objects, and says how to treat them.",
+							Description: "Spec contains the objects, and says how to treat them.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(workv1alpha1.WorkSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Status holds what the member reports of them.",
+							Description: "Status is what the member reports of them.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(workv1alpha1.WorkStatus{}.OpenAPIModelName()),
 						},
@@ -8464,14 +8785,14 @@ func schema_pkg_apis_work_v1alpha1_WorkSpec(ref common.ReferenceCallback) common
 				Properties: map[string]spec.Schema{
 					"workload": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Workload holds the objects.",
+							Description: "Workload contains the objects.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(workv1alpha1.WorkloadTemplate{}.OpenAPIModelName()),
 						},
 					},
 					"suspendDispatching": {
 						SchemaProps: spec.SchemaProps{
-							Description: "SuspendDispatching holds back the creation and update of the objects. Their status is still collected, and deleting the Work still deletes them.",
+							Description: "SuspendDispatching suspends the creation and update of the objects. Their status is still collected, and deleting the Work still deletes them.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -8485,17 +8806,50 @@ func schema_pkg_apis_work_v1alpha1_WorkSpec(ref common.ReferenceCallback) common
 					},
 					"driftPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DriftPolicy says what happens to an object that is changed or deleted in the member. If it is empty, that is Repair. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until what its cluster should have next changes.",
+							Description: "DriftPolicy says what happens to an object that is changed or deleted in the member. If it is empty, that is Repair. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until the manifest for its cluster next changes.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Repair", "Report"},
+						},
+					},
+					"createOnlyFields": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "CreateOnlyFields are JSON pointers to the fields that are left to the member once an object exists. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"onImmutableChange": {
+						SchemaProps: spec.SchemaProps{
+							Description: "OnImmutableChange says what happens to an object that cannot take an edit, because a field is immutable. If it is empty, that is Report. Skein only.\n\nPossible enum values:\n - `\"Recreate\"` deletes the copy and creates it again. Data, namespaces, CRDs and what runs only once are never recreated.\n - `\"Report\"` leaves the copy as it is, and reports the field.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Recreate", "Report"},
+						},
+					},
+					"removal": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Removal is set once the cluster is no longer to have the objects, and says what becomes of them. They are not applied while it is set. Skein only.",
+							Ref:         ref(workv1alpha1.Removal{}.OpenAPIModelName()),
 						},
 					},
 				},
 			},
 		},
 		Dependencies: []string{
-			workv1alpha1.WorkloadTemplate{}.OpenAPIModelName()},
+			workv1alpha1.Removal{}.OpenAPIModelName(), workv1alpha1.WorkloadTemplate{}.OpenAPIModelName()},
 	}
 }
 
@@ -8518,7 +8872,7 @@ func schema_pkg_apis_work_v1alpha1_WorkStatus(ref common.ReferenceCallback) comm
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions holds Applied, which is True once the member has accepted every object, and Dispatching, which is False while the Work is suspended.",
+							Description: "Conditions includes Applied, which is True once the member has accepted every object, and Dispatching, which is False while the Work is suspended. Under spec.removal, Removed is True once the objects have gone.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8536,7 +8890,7 @@ func schema_pkg_apis_work_v1alpha1_WorkStatus(ref common.ReferenceCallback) comm
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "ManifestStatuses holds the state of each object in the member.",
+							Description: "ManifestStatuses lists the state of each object in the member.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -8559,7 +8913,7 @@ func schema_pkg_apis_work_v1alpha1_WorkloadTemplate(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "WorkloadTemplate holds a Work's objects.",
+				Description: "WorkloadTemplate contains a Work's objects.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"manifests": {
@@ -8611,8 +8965,15 @@ func schema_pkg_apis_work_v1alpha2_AggregatedStatusItem(ref common.ReferenceCall
 					},
 					"applied": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Applied is true once the member has accepted the copy.",
+							Description: "Applied is true while the member has the template as it is now, with the cluster's present share.",
 							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"appliedReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "AppliedReason says why the copy is not applied, as one CamelCase word. Skein only.",
+							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
@@ -8625,10 +8986,24 @@ func schema_pkg_apis_work_v1alpha2_AggregatedStatusItem(ref common.ReferenceCall
 					},
 					"health": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Health says whether the copy works.\n\nPossible enum values:\n - `\"Healthy\"` means that the copy is up to date and works.\n - `\"Unhealthy\"` means that the copy is rolling out or has failed.\n - `\"Unknown\"` means that the copy's health could not be learnt.",
+							Description: "Health says whether the copy works. A copy that works, but is not the one that the cluster should have, is Unknown.\n\nPossible enum values:\n - `\"Healthy\"` means that the copy is up to date and works.\n - `\"Unhealthy\"` means that the copy is rolling out or has failed.\n - `\"Unknown\"` means that the copy's health could not be learnt.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Healthy", "Unhealthy", "Unknown"},
+						},
+					},
+					"healthReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HealthReason says why the copy is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"healthMessage": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HealthMessage explains that to a person. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 					"unhealthySince": {
@@ -8639,7 +9014,7 @@ func schema_pkg_apis_work_v1alpha2_AggregatedStatusItem(ref common.ReferenceCall
 					},
 					"observedGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ObservedGeneration is the generation of the binding that the copy answers to. It is set only while there are eviction tasks or a disruption budget, which must not go by a health that was reported of an earlier share. Skein only.",
+							Description: "ObservedGeneration is the generation of the binding that the copy reflects. It is set only while there are eviction tasks or a disruption budget, which must not rely on a health that was reported for an earlier share. Skein only.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -8768,14 +9143,14 @@ func schema_pkg_apis_work_v1alpha2_ClusterResourceBinding(ref common.ReferenceCa
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the template's needs, the settings of its policy, and the chosen clusters.",
+							Description: "Spec contains the template's needs, the settings of its policy, and the chosen clusters.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha2.ResourceBindingSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Status holds the outcome of scheduling, and what each member reports.",
+							Description: "Status is the outcome of scheduling, and what each member reports.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha2.ResourceBindingStatus{}.OpenAPIModelName()),
 						},
@@ -8848,7 +9223,7 @@ func schema_pkg_apis_work_v1alpha2_Component(ref common.ReferenceCallback) commo
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Name tells the component from the template's others, in at most 32 characters.",
+							Description: "Name distinguishes the component from the template's others, in at most 32 characters.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -9047,10 +9422,10 @@ func schema_pkg_apis_work_v1alpha2_GracefulEvictionTask(ref common.ReferenceCall
 					},
 					"purgeMode": {
 						SchemaProps: spec.SchemaProps{
-							Description: "PurgeMode says when the old copy is removed.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
+							Description: "PurgeMode says when the old copy is removed.\n\nPossible enum values:\n - `\"Directly\"` removes the old copy without waiting for the new ones.\n - `\"Gracefully\"` keeps the old copy until the new ones are healthy or the grace period ends.\n - `\"Graciously\"` is the deprecated spelling of Gracefully.\n - `\"Immediately\"` is the deprecated spelling of Directly.\n - `\"Never\"` keeps the old copy until its eviction task's suppressDeletion is set to false.",
 							Type:        []string{"string"},
 							Format:      "",
-							Enum:        []interface{}{"Directly", "Gracefully", "Never"},
+							Enum:        []interface{}{"Directly", "Gracefully", "Graciously", "Immediately", "Never"},
 						},
 					},
 					"replicas": {
@@ -9099,7 +9474,7 @@ func schema_pkg_apis_work_v1alpha2_GracefulEvictionTask(ref common.ReferenceCall
 					},
 					"preservedLabelState": {
 						SchemaProps: spec.SchemaProps{
-							Description: "PreservedLabelState holds labels for the replacement, read from the old copy's status.",
+							Description: "PreservedLabelState contains labels for the replacement, read from the old copy's status.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -9125,7 +9500,7 @@ func schema_pkg_apis_work_v1alpha2_GracefulEvictionTask(ref common.ReferenceCall
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "ClustersBeforeFailover are the clusters that held the template when the eviction began.",
+							Description: "ClustersBeforeFailover are the clusters that had the template when the eviction began.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9161,7 +9536,7 @@ func schema_pkg_apis_work_v1alpha2_NodeClaim(ref common.ReferenceCallback) commo
 					},
 					"nodeSelector": {
 						SchemaProps: spec.SchemaProps{
-							Description: "NodeSelector holds labels that the node must have.",
+							Description: "NodeSelector contains labels that the node must have.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -9240,7 +9615,7 @@ func schema_pkg_apis_work_v1alpha2_ObjectReference(ref common.ReferenceCallback)
 					},
 					"uid": {
 						SchemaProps: spec.SchemaProps{
-							Description: "UID tells the template from an earlier one of the same name.",
+							Description: "UID distinguishes the template from an earlier one of the same name.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -9338,14 +9713,14 @@ func schema_pkg_apis_work_v1alpha2_ResourceBinding(ref common.ReferenceCallback)
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Spec holds the template's needs, the settings of its policy, and the chosen clusters.",
+							Description: "Spec contains the template's needs, the settings of its policy, and the chosen clusters.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha2.ResourceBindingSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Status holds the outcome of scheduling, and what each member reports.",
+							Description: "Status is the outcome of scheduling, and what each member reports.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha2.ResourceBindingStatus{}.OpenAPIModelName()),
 						},
@@ -9484,7 +9859,7 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingSpec(ref common.ReferenceCallb
 					},
 					"placement": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it travels only as a dependency.",
+							Description: "Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it is propagated only as a dependency.",
 							Ref:         ref(policyv1alpha1.Placement{}.OpenAPIModelName()),
 						},
 					},
@@ -9498,7 +9873,7 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingSpec(ref common.ReferenceCallb
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "GracefulEvictionTasks are the clusters that the template is leaving, in which its old copy still runs. One that is also among clusters is losing only a part of its share.",
+							Description: "GracefulEvictionTasks are the clusters that the template is leaving, in which its old copy still runs. A cluster that is also in spec.clusters is losing only a part of its share.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9557,7 +9932,7 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingSpec(ref common.ReferenceCallb
 					},
 					"suspension": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Suspension holds back scheduling, or the creation and update of copies.",
+							Description: "Suspension suspends scheduling, or the creation and update of copies.",
 							Ref:         ref(v1alpha2.Suspension{}.OpenAPIModelName()),
 						},
 					},
@@ -9597,10 +9972,37 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingSpec(ref common.ReferenceCallb
 					},
 					"driftPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DriftPolicy is the claiming policy's choice of what happens to a copy that is changed in its member. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until what its cluster should have next changes.",
+							Description: "DriftPolicy is the claiming policy's choice of what happens to a copy that is changed in its member. Skein only.\n\nPossible enum values:\n - `\"Repair\"` puts the copy right at once.\n - `\"Report\"` leaves the copy as it is until the manifest for its cluster next changes.",
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"Repair", "Report"},
+						},
+					},
+					"createOnlyFields": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "CreateOnlyFields are the claiming policy's list of fields that are left to the member once a copy exists. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"onImmutableChange": {
+						SchemaProps: spec.SchemaProps{
+							Description: "OnImmutableChange is the claiming policy's choice of what happens to a copy that cannot take an edit. Skein only.\n\nPossible enum values:\n - `\"Recreate\"` deletes the copy and creates it again. Data, namespaces, CRDs and what runs only once are never recreated.\n - `\"Report\"` leaves the copy as it is, and reports the field.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Recreate", "Report"},
 						},
 					},
 					"disruptionBudget": {
@@ -9645,6 +10047,20 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingStatus(ref common.ReferenceCal
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"templateGeneration": {
+						SchemaProps: spec.SchemaProps{
+							Description: "TemplateGeneration is the metadata.generation of the template that FullyApplied and aggregatedStatus speak of. It is absent for a kind that has none, such as ConfigMap. Skein only.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"templateRevision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "TemplateRevision is an opaque digest of that template, which changes with every edit of any kind. Skein only.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -9657,7 +10073,7 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingStatus(ref common.ReferenceCal
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "Conditions holds Scheduled, and FullyApplied, which is True once every chosen cluster has its copy.",
+							Description: "Conditions includes Scheduled, and FullyApplied, which is True while every chosen cluster has the template as it is now.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9678,7 +10094,7 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingStatus(ref common.ReferenceCal
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "AggregatedStatus holds what each member reports of its copy.",
+							Description: "AggregatedStatus is what each member reports of its copy.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -9710,11 +10126,82 @@ func schema_pkg_apis_work_v1alpha2_ResourceBindingStatus(ref common.ReferenceCal
 							},
 						},
 					},
+					"retainedCopies": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"clusterName",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "RetainedCopies are the copies that stay in clusters where the template is no longer placed. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha2.RetainedCopy{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"withheldCopies": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"clusterName",
+								},
+								"x-kubernetes-list-type": "map",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "WithheldCopies are the copies that cannot be made or sent at present. Their clusters keep what they have. Skein only.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha2.WithheldCopy{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1alpha2.AggregatedStatusItem{}.OpenAPIModelName(), v1alpha2.AwaitedCluster{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1alpha2.AggregatedStatusItem{}.OpenAPIModelName(), v1alpha2.AwaitedCluster{}.OpenAPIModelName(), v1alpha2.RetainedCopy{}.OpenAPIModelName(), v1alpha2.WithheldCopy{}.OpenAPIModelName(), metav1.Condition{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_work_v1alpha2_RetainedCopy(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RetainedCopy is a copy that stays in a cluster where its template is no longer placed. It gets no edits.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"clusterName": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ClusterName is the member's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Message says why the copy stays.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"clusterName"},
+			},
+		},
 	}
 }
 
@@ -9743,19 +10230,19 @@ func schema_pkg_apis_work_v1alpha2_Suspension(ref common.ReferenceCallback) comm
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Suspension holds back a binding's scheduling or its changes to members.",
+				Description: "Suspension suspends a binding's scheduling or its changes to members.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"dispatching": {
 						SchemaProps: spec.SchemaProps{
-							Description: "Dispatching holds back changes from every member.",
+							Description: "Dispatching suspends changes to every member.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
 					"dispatchingOnClusters": {
 						SchemaProps: spec.SchemaProps{
-							Description: "DispatchingOnClusters holds back changes from the listed members only.",
+							Description: "DispatchingOnClusters suspends changes to the listed members only.",
 							Ref:         ref(policyv1alpha1.SuspendClusters{}.OpenAPIModelName()),
 						},
 					},
@@ -9848,6 +10335,43 @@ func schema_pkg_apis_work_v1alpha2_TargetComponent(ref common.ReferenceCallback)
 					},
 				},
 				Required: []string{"name", "replicas"},
+			},
+		},
+	}
+}
+
+func schema_pkg_apis_work_v1alpha2_WithheldCopy(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "WithheldCopy is a copy that its cluster is not sent, because an override fails or a dependency is missing there.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"clusterName": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ClusterName is the member's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Reason is the cause, as one CamelCase word.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Message explains the cause to a person.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"clusterName", "reason"},
 			},
 		},
 	}
@@ -27252,6 +27776,1443 @@ func schema_k8sio_api_core_v1_WindowsSecurityContextOptions(ref common.Reference
 				},
 			},
 		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_HTTPIngressPath(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HTTPIngressPath associates a path with a backend. Incoming urls matching the path are forwarded to the backend.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"path": {
+						SchemaProps: spec.SchemaProps{
+							Description: "path is matched against the path of an incoming request. Currently it can contain characters disallowed from the conventional \"path\" part of a URL as defined by RFC 3986. Paths must begin with a '/' and must be present when using PathType with value \"Exact\" or \"Prefix\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pathType": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pathType determines the interpretation of the path matching. PathType can be one of the following values: * Exact: Matches the URL path exactly. * Prefix: Matches based on a URL path prefix split by '/'. Matching is\n  done on a path element by element basis. A path element refers is the\n  list of labels in the path split by the '/' separator. A request is a\n  match for path p if every p is an element-wise prefix of p of the\n  request path. Note that if the last element of the path is a substring\n  of the last element in request path, it is not a match (e.g. /foo/bar\n  matches /foo/bar/baz, but does not match /foo/barbaz).\n* ImplementationSpecific: Interpretation of the Path matching is up to\n  the IngressClass. Implementations can treat this as a separate PathType\n  or treat it identically to Prefix or Exact path types.\nImplementations are required to support all path types.\n\nPossible enum values:\n - `\"Exact\"` matches the URL path exactly and with case sensitivity.\n - `\"ImplementationSpecific\"` matching is up to the IngressClass. Implementations can treat this as a separate PathType or treat it identically to Prefix or Exact path types.\n - `\"Prefix\"` matches based on a URL path prefix split by '/'. Matching is case sensitive and done on a path element by element basis. A path element refers to the list of labels in the path split by the '/' separator. A request is a match for path p if every p is an element-wise prefix of p of the request path. Note that if the last element of the path is a substring of the last element in request path, it is not a match (e.g. /foo/bar matches /foo/bar/baz, but does not match /foo/barbaz). If multiple matching paths exist in an Ingress spec, the longest matching path is given priority. Examples: - /foo/bar does not match requests to /foo/barbaz - /foo/bar matches request to /foo/bar and /foo/bar/baz - /foo and /foo/ both match requests to /foo and /foo/. If both paths are present in an Ingress spec, the longest matching path (/foo/) is given priority.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"Exact", "ImplementationSpecific", "Prefix"},
+						},
+					},
+					"backend": {
+						SchemaProps: spec.SchemaProps{
+							Description: "backend defines the referenced service endpoint to which the traffic will be forwarded to.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressBackend{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"pathType", "backend"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressBackend{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_HTTPIngressRuleValue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HTTPIngressRuleValue is a list of http selectors pointing to backends. In the example: http://<host>/<path>?<searchpart> -> backend where where parts of the url correspond to RFC 3986, this resource will be used to match against everything after the last '/' and before the first '?' or '#'.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"paths": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "paths is a collection of paths that map requests to backends.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.HTTPIngressPath{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"paths"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.HTTPIngressPath{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IPAddress(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPAddress represents a single IP of a single IP Family. The object is designed to be used by APIs that operate on IP addresses. The object is used by the Service core API for allocation of IP addresses. An IP address can be represented in different formats, to guarantee the uniqueness of the IP, the name of the object is the IP address in canonical format, four decimal digits separated by dots suppressing leading zeros for IPv4 and the representation defined by RFC 5952 for IPv6. Valid: 192.168.1.5 or 2001:db8::1 or 2001:db8:aaaa:bbbb:cccc:dddd:eeee:1 Invalid: 10.01.2.3 or 2001:db8:0:0:0::1",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the desired state of the IPAddress. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IPAddressSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IPAddressSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IPAddressList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPAddressList contains a list of IPAddress.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard object's metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items is the list of IPAddresses.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IPAddress{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IPAddress{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IPAddressSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPAddressSpec describe the attributes in an IP Address.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"parentRef": {
+						SchemaProps: spec.SchemaProps{
+							Description: "parentRef references the resource that an IPAddress is attached to. An IPAddress must reference a parent object.",
+							Ref:         ref(networkingv1.ParentReference{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"parentRef"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.ParentReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IPBlock(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IPBlock describes a particular CIDR (Ex. \"192.168.1.0/24\",\"2001:db8::/64\") that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that should not be included within this rule.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cidr": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cidr is a string representing the IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\"",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"except": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "except is a slice of CIDRs that should not be included within an IPBlock Valid examples are \"192.168.1.0/24\" or \"2001:db8::/64\" Except values will be rejected if they are outside the cidr range",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"cidr"},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_Ingress(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Ingress is a collection of rules that allow inbound connections to reach the endpoints defined by a backend. An Ingress can be configured to give services externally-reachable urls, load balance traffic, terminate SSL, offer name based virtual hosting etc.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the desired state of the Ingress. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is the current state of the Ingress. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressSpec{}.OpenAPIModelName(), networkingv1.IngressStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressBackend(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressBackend describes all endpoints for a given service and port.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"service": {
+						SchemaProps: spec.SchemaProps{
+							Description: "service references a service as a backend. This is a mutually exclusive setting with \"Resource\".",
+							Ref:         ref(networkingv1.IngressServiceBackend{}.OpenAPIModelName()),
+						},
+					},
+					"resource": {
+						SchemaProps: spec.SchemaProps{
+							Description: "resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress object. If resource is specified, a service.Name and service.Port must not be specified. This is a mutually exclusive setting with \"Service\".",
+							Ref:         ref(corev1.TypedLocalObjectReference{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			corev1.TypedLocalObjectReference{}.OpenAPIModelName(), networkingv1.IngressServiceBackend{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressClass(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressClass represents the class of the Ingress, referenced by the Ingress Spec. The `ingressclass.kubernetes.io/is-default-class` annotation can be used to indicate that an IngressClass should be considered default. When a single IngressClass resource has this annotation set to true, new Ingress resources without a class specified will be assigned this default class.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the desired state of the IngressClass. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressClassSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressClassSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressClassList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressClassList is a collection of IngressClasses.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items is the list of IngressClasses.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IngressClass{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressClass{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressClassParametersReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressClassParametersReference identifies an API object. This can be used to specify a cluster or namespace-scoped resource.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"apiGroup": {
+						SchemaProps: spec.SchemaProps{
+							Description: "apiGroup is the group for the resource being referenced. If APIGroup is not specified, the specified Kind must be in the core API group. For any other third-party types, APIGroup is required.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is the type of resource being referenced.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the name of resource being referenced.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"scope": {
+						SchemaProps: spec.SchemaProps{
+							Description: "scope represents if this refers to a cluster or namespace scoped resource. This may be set to \"Cluster\" (default) or \"Namespace\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespace is the namespace of the resource being referenced. This field is required when scope is set to \"Namespace\" and must be unset when scope is set to \"Cluster\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"kind", "name"},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressClassSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressClassSpec provides information about the class of an Ingress.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"controller": {
+						SchemaProps: spec.SchemaProps{
+							Description: "controller refers to the name of the controller that should handle this class. This allows for different \"flavors\" that are controlled by the same controller. For example, you may have different parameters for the same implementing controller. This should be specified as a domain-prefixed path no more than 250 characters in length, e.g. \"acme.io/ingress-controller\". This field is immutable.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"parameters": {
+						SchemaProps: spec.SchemaProps{
+							Description: "parameters is a link to a custom resource containing additional configuration for the controller. This is optional if the controller does not require extra parameters.",
+							Ref:         ref(networkingv1.IngressClassParametersReference{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressClassParametersReference{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressList is a collection of Ingress.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard object's metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items is the list of Ingress.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.Ingress{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.Ingress{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressLoadBalancerIngress(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressLoadBalancerIngress represents the status of a load-balancer ingress point.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ip": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ip is set for load-balancer ingress points that are IP based.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"hostname": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hostname is set for load-balancer ingress points that are DNS based.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ports": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ports provides information about the ports exposed by this LoadBalancer.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IngressPortStatus{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressPortStatus{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressLoadBalancerStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressLoadBalancerStatus represents the status of a load-balancer.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ingress": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ingress is a list containing ingress points for the load-balancer.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IngressLoadBalancerIngress{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressLoadBalancerIngress{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressPortStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressPortStatus represents the error condition of a service port",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"port": {
+						SchemaProps: spec.SchemaProps{
+							Description: "port is the port number of the ingress port.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"protocol": {
+						SchemaProps: spec.SchemaProps{
+							Description: "protocol is the protocol of the ingress port. The supported values are: \"TCP\", \"UDP\", \"SCTP\"\n\nPossible enum values:\n - `\"SCTP\"` is the SCTP protocol.\n - `\"TCP\"` is the TCP protocol.\n - `\"UDP\"` is the UDP protocol.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"SCTP", "TCP", "UDP"},
+						},
+					},
+					"error": {
+						SchemaProps: spec.SchemaProps{
+							Description: "error is to record the problem with the service port The format of the error shall comply with the following rules: - built-in error values shall be specified in this file and those shall use\n  CamelCase names\n- cloud provider specific error values must have names that comply with the\n  format foo.example.com/CamelCase.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"port", "protocol"},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressRule(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressRule represents the rules mapping the paths under a specified host to the related backend services. Incoming requests are first evaluated for a host match, then routed to the backend associated with the matching IngressRuleValue.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"host": {
+						SchemaProps: spec.SchemaProps{
+							Description: "host is the fully qualified domain name of a network host, as defined by RFC 3986. Note the following deviations from the \"host\" part of the URI as defined in RFC 3986: 1. IPs are not allowed. Currently an IngressRuleValue can only apply to\n   the IP in the Spec of the parent Ingress.\n2. The `:` delimiter is not respected because ports are not allowed.\n\t  Currently the port of an Ingress is implicitly :80 for http and\n\t  :443 for https.\nBoth these may change in the future. Incoming requests are matched against the host before the IngressRuleValue. If the host is unspecified, the Ingress routes all traffic based on the specified IngressRuleValue.\n\nhost can be \"precise\" which is a domain name without the terminating dot of a network host (e.g. \"foo.bar.com\") or \"wildcard\", which is a domain name prefixed with a single wildcard label (e.g. \"*.foo.com\"). The wildcard character '*' must appear by itself as the first DNS label and matches only a single label. You cannot have a wildcard label by itself (e.g. Host == \"*\"). Requests will be matched against the Host field in the following way: 1. If host is precise, the request matches this rule if the http host header is equal to Host. 2. If host is a wildcard, then the request matches this rule if the http host header is to equal to the suffix (removing the first label) of the wildcard rule.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"http": {
+						SchemaProps: spec.SchemaProps{
+							Description: "http is a HTTP IngressRuleValue, which contains a list of http selectors",
+							Ref:         ref(networkingv1.HTTPIngressRuleValue{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.HTTPIngressRuleValue{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressRuleValue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressRuleValue represents a rule to apply against incoming requests. If the rule is satisfied, the request is routed to the specified backend. Currently mixing different types of rules in a single Ingress is disallowed, so exactly one of the following must be set.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"http": {
+						SchemaProps: spec.SchemaProps{
+							Description: "http is a HTTP IngressRuleValue, which contains a list of http selectors",
+							Ref:         ref(networkingv1.HTTPIngressRuleValue{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.HTTPIngressRuleValue{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressServiceBackend(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressServiceBackend references a Kubernetes Service as a Backend.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the referenced service. The service must exist in the same namespace as the Ingress object.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"port": {
+						SchemaProps: spec.SchemaProps{
+							Description: "port of the referenced service. A port name or port number is required for a IngressServiceBackend.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.ServiceBackendPort{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"name"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.ServiceBackendPort{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressSpec describes the Ingress the user wishes to exist.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ingressClassName": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ingressClassName is the name of an IngressClass cluster resource. Ingress controller implementations use this field to know whether they should be serving this Ingress resource, by a transitive connection (controller -> IngressClass -> Ingress resource). Although the `kubernetes.io/ingress.class` annotation (simple constant name) was never formally defined, it was widely supported by Ingress controllers to create a direct binding between Ingress controller and Ingress resources. Newly created Ingress resources should prefer using the field. However, even though the annotation is officially deprecated, for backwards compatibility reasons, ingress controllers should still honor that annotation if present.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"defaultBackend": {
+						SchemaProps: spec.SchemaProps{
+							Description: "defaultBackend is the backend that should handle requests that don't match any rule. If Rules are not specified, DefaultBackend must be specified. If DefaultBackend is not set, the handling of requests that do not match any of the rules will be up to the Ingress controller.",
+							Ref:         ref(networkingv1.IngressBackend{}.OpenAPIModelName()),
+						},
+					},
+					"tls": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "tls represents the TLS configuration. Currently the Ingress only supports a single TLS port, 443. If multiple members of this list specify different hosts, they will be multiplexed on the same port according to the hostname specified through the SNI TLS extension, if the ingress controller fulfilling the ingress supports SNI.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IngressTLS{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"rules": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "rules is a list of host rules used to configure the Ingress. If unspecified, or no rule matches, all traffic is sent to the default backend.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.IngressRule{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressBackend{}.OpenAPIModelName(), networkingv1.IngressRule{}.OpenAPIModelName(), networkingv1.IngressTLS{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressStatus describe the current state of the Ingress.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"loadBalancer": {
+						SchemaProps: spec.SchemaProps{
+							Description: "loadBalancer contains the current status of the load-balancer.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.IngressLoadBalancerStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IngressLoadBalancerStatus{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_IngressTLS(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "IngressTLS describes the transport layer security associated with an ingress.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"hosts": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "hosts is a list of hosts included in the TLS certificate. The values in this list must match the name/s used in the tlsSecret. Defaults to the wildcard host setting for the loadbalancer controller fulfilling this Ingress, if left unspecified.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"secretName": {
+						SchemaProps: spec.SchemaProps{
+							Description: "secretName is the name of the secret used to terminate TLS traffic on port 443. Field is left optional to allow TLS routing based on SNI hostname alone. If the SNI host in a listener conflicts with the \"Host\" header field used by an IngressRule, the SNI host is used for termination and value of the \"Host\" header is used for routing.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicy(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicy describes what network traffic is allowed for a set of Pods",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec represents the specification of the desired behavior for this NetworkPolicy.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.NetworkPolicySpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.NetworkPolicySpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicyEgressRule(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicyEgressRule describes a particular set of traffic that is allowed out of pods matched by a NetworkPolicySpec's podSelector. The traffic must match both ports and to. This type is beta-level in 1.8",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ports": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ports is a list of destination ports for outgoing traffic. Each item in this list is combined using a logical OR. If this field is empty or missing, this rule matches all ports (traffic not restricted by port). If this field is present and contains at least one item, then this rule allows traffic only if the traffic matches at least one port in the list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyPort{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"to": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "to is a list of destinations for outgoing traffic of pods selected for this rule. Items in this list are combined using a logical OR operation. If this field is empty or missing, this rule matches all destinations (traffic not restricted by destination). If this field is present and contains at least one item, this rule allows traffic only if the traffic matches at least one item in the to list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyPeer{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.NetworkPolicyPeer{}.OpenAPIModelName(), networkingv1.NetworkPolicyPort{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicyIngressRule(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicyIngressRule describes a particular set of traffic that is allowed to the pods matched by a NetworkPolicySpec's podSelector. The traffic must match both ports and from.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ports": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ports is a list of ports which should be made accessible on the pods selected for this rule. Each item in this list is combined using a logical OR. If this field is empty or missing, this rule matches all ports (traffic not restricted by port). If this field is present and contains at least one item, then this rule allows traffic only if the traffic matches at least one port in the list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyPort{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"from": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "from is a list of sources which should be able to access the pods selected for this rule. Items in this list are combined using a logical OR operation. If this field is empty or missing, this rule matches all sources (traffic not restricted by source). If this field is present and contains at least one item, this rule allows traffic only if the traffic matches at least one item in the from list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyPeer{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.NetworkPolicyPeer{}.OpenAPIModelName(), networkingv1.NetworkPolicyPort{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicyList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicyList is a list of NetworkPolicy objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard list metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items is a list of schema objects.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicy{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.NetworkPolicy{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicyPeer(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"podSelector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "podSelector is a label selector which selects pods. This field follows standard label selector semantics; if present but empty, it selects all pods.\n\nIf namespaceSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the Namespaces selected by NamespaceSelector. Otherwise it selects the pods matching podSelector in the policy's own namespace.",
+							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
+						},
+					},
+					"namespaceSelector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespaceSelector selects namespaces using cluster-scoped labels. This field follows standard label selector semantics; if present but empty, it selects all namespaces.\n\nIf podSelector is also set, then the NetworkPolicyPeer as a whole selects the pods matching podSelector in the namespaces selected by namespaceSelector. Otherwise it selects all pods in the namespaces selected by namespaceSelector.",
+							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
+						},
+					},
+					"ipBlock": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be.",
+							Ref:         ref(networkingv1.IPBlock{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.IPBlock{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicyPort(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicyPort describes a port to allow traffic on",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"protocol": {
+						SchemaProps: spec.SchemaProps{
+							Description: "protocol represents the protocol (TCP, UDP, or SCTP) which traffic must match. If not specified, this field defaults to TCP.\n\nPossible enum values:\n - `\"SCTP\"` is the SCTP protocol.\n - `\"TCP\"` is the TCP protocol.\n - `\"UDP\"` is the UDP protocol.",
+							Type:        []string{"string"},
+							Format:      "",
+							Enum:        []interface{}{"SCTP", "TCP", "UDP"},
+						},
+					},
+					"port": {
+						SchemaProps: spec.SchemaProps{
+							Description: "port represents the port on the given protocol. This can either be a numerical or named port on a pod. If this field is not provided, this matches all port names and numbers. If present, only traffic on the specified protocol AND port will be matched.",
+							Ref:         ref(intstr.IntOrString{}.OpenAPIModelName()),
+						},
+					},
+					"endPort": {
+						SchemaProps: spec.SchemaProps{
+							Description: "endPort indicates that the range of ports from port to endPort if set, inclusive, should be allowed by the policy. This field cannot be defined if the port field is not defined or if the port field is defined as a named (string) port. The endPort must be equal or greater than port.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			intstr.IntOrString{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_NetworkPolicySpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NetworkPolicySpec provides the specification of a NetworkPolicy",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"podSelector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "podSelector selects the pods to which this NetworkPolicy object applies. The array of rules is applied to any pods selected by this field. An empty selector matches all pods in the policy's namespace. Multiple network policies can select the same set of pods. In this case, the ingress rules for each are combined additively. This field is optional. If it is not specified, it defaults to an empty selector.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
+						},
+					},
+					"ingress": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "ingress is a list of ingress rules to be applied to the selected pods. Traffic is allowed to a pod if there are no NetworkPolicies selecting the pod (and cluster policy otherwise allows the traffic), OR if the traffic source is the pod's local node, OR if the traffic matches at least one ingress rule across all of the NetworkPolicy objects whose podSelector matches the pod. If this field is empty then this NetworkPolicy does not allow any traffic (and serves solely to ensure that the pods it selects are isolated by default)",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyIngressRule{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"egress": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "egress is a list of egress rules to be applied to the selected pods. Outgoing traffic is allowed if there are no NetworkPolicies selecting the pod (and cluster policy otherwise allows the traffic), OR if the traffic matches at least one egress rule across all of the NetworkPolicy objects whose podSelector matches the pod. If this field is empty then this NetworkPolicy limits all outgoing traffic (and serves solely to ensure that the pods it selects are isolated by default). This field is beta-level in 1.8",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.NetworkPolicyEgressRule{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"policyTypes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "policyTypes is a list of rule types that the NetworkPolicy relates to. Valid options are [\"Ingress\"], [\"Egress\"], or [\"Ingress\", \"Egress\"]. If this field is not specified, it will default based on the existence of ingress or egress rules; policies that contain an egress section are assumed to affect egress, and all policies (whether or not they contain an ingress section) are assumed to affect ingress. If you want to write an egress-only policy, you must explicitly specify policyTypes [ \"Egress\" ]. Likewise, if you want to write a policy that specifies that no egress is allowed, you must specify a policyTypes value that include \"Egress\" (since such a policy would not include an egress section and would otherwise default to just [ \"Ingress\" ]). This field is beta-level in 1.8",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+										Enum:   []interface{}{"Egress", "Ingress"},
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.NetworkPolicyEgressRule{}.OpenAPIModelName(), networkingv1.NetworkPolicyIngressRule{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ParentReference(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ParentReference describes a reference to a parent object.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"group": {
+						SchemaProps: spec.SchemaProps{
+							Description: "group is the group of the object being referenced.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"resource": {
+						SchemaProps: spec.SchemaProps{
+							Description: "resource is the resource of the object being referenced.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"namespace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "namespace is the namespace of the object being referenced.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the name of the object being referenced.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"resource", "name"},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ServiceBackendPort(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceBackendPort is the service port being referenced.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the name of the port on the Service. This is a mutually exclusive setting with \"Number\".",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"number": {
+						SchemaProps: spec.SchemaProps{
+							Description: "number is the numerical port number (e.g. 80) on the Service. This is a mutually exclusive setting with \"Name\".",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+			},
+			VendorExtensible: spec.VendorExtensible{
+				Extensions: spec.Extensions{
+					"x-kubernetes-map-type": "atomic",
+				},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ServiceCIDR(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceCIDR defines a range of IP addresses using CIDR format (e.g. 192.168.0.0/24 or 2001:db2::/64). This range is used to allocate ClusterIPs to Service objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the standard object metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the desired state of the ServiceCIDR. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.ServiceCIDRSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status represents the current state of the ServiceCIDR. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status",
+							Default:     map[string]interface{}{},
+							Ref:         ref(networkingv1.ServiceCIDRStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.ServiceCIDRSpec{}.OpenAPIModelName(), networkingv1.ServiceCIDRStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ServiceCIDRList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceCIDRList contains a list of ServiceCIDR objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard object's metadata. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "items is the list of ServiceCIDRs.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(networkingv1.ServiceCIDR{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			networkingv1.ServiceCIDR{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ServiceCIDRSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceCIDRSpec define the CIDRs the user wants to use for allocating ClusterIPs for Services.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"cidrs": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "cidrs defines the IP blocks in CIDR notation (e.g. \"192.168.0.0/24\" or \"2001:db8::/64\") from which to assign service cluster IPs. Max of two CIDRs is allowed, one of each IP family. This field is immutable.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_k8sio_api_networking_v1_ServiceCIDRStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ServiceCIDRStatus describes the current state of the ServiceCIDR.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"conditions": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-map-keys": []interface{}{
+									"type",
+								},
+								"x-kubernetes-list-type":       "map",
+								"x-kubernetes-patch-merge-key": "type",
+								"x-kubernetes-patch-strategy":  "merge",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "conditions holds an array of metav1.Condition that describe the state of the ServiceCIDR. Current service state",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(metav1.Condition{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			metav1.Condition{}.OpenAPIModelName()},
 	}
 }
 

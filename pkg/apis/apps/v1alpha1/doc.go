@@ -3,6 +3,6 @@
 // +k8s:openapi-model-package=com.github.skein-dev.skein.pkg.apis.apps.v1alpha1
 // +groupName=apps.karmada.io
 
-// Package v1alpha1 holds the WorkloadRebalancer, which asks for workloads to be scheduled afresh.
+// Package v1alpha1 defines the WorkloadRebalancer, which asks for workloads to be scheduled afresh.
 // It is types and names only, and imports no client.
 package v1alpha1

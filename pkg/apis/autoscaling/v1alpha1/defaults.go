@@ -17,14 +17,14 @@ const (
 
 func addDefaults(scheme *runtime.Scheme) {
 	scheme.AddTypeDefaultingFunc(&FederatedHPA{}, func(obj any) { obj.(*FederatedHPA).Spec.setDefaults() })
-	scheme.AddTypeDefaultingFunc(&CronFederatedHPA{}, func(obj any) {
-		rules := obj.(*CronFederatedHPA).Spec.Rules
-		for i := range rules {
-			rules[i].Suspend = cmp.Or(rules[i].Suspend, new(false))
-			rules[i].SuccessfulHistoryLimit = cmp.Or(rules[i].SuccessfulHistoryLimit, new(defaultHistoryLimit))
-			rules[i].FailedHistoryLimit = cmp.Or(rules[i].FailedHistoryLimit, new(defaultHistoryLimit))
-		}
-	})
+}
+
+// WithDefaults returns the rule as it takes effect. Rules are stored as they were written, because their list is atomic.
+func (r CronFederatedHPARule) WithDefaults() CronFederatedHPARule {
+	r.Suspend = cmp.Or(r.Suspend, new(false))
+	r.SuccessfulHistoryLimit = cmp.Or(r.SuccessfulHistoryLimit, new(defaultHistoryLimit))
+	r.FailedHistoryLimit = cmp.Or(r.FailedHistoryLimit, new(defaultHistoryLimit))
+	return r
 }
 
 // setDefaults spells out what Kubernetes documents for a HorizontalPodAutoscaler.

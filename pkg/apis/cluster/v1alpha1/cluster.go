@@ -21,7 +21,7 @@ type Cluster struct {
 	// Spec says how to reach the member, and where it is.
 	// +required
 	Spec ClusterSpec `json:"spec"`
-	// Status holds what was last seen of the member.
+	// Status is what was last seen of the member.
 	// +optional
 	Status ClusterStatus `json:"status,omitempty,omitzero"`
 }
@@ -41,7 +41,7 @@ type ClusterList struct {
 
 // ClusterSpec says how to reach a member, and describes it to policies.
 type ClusterSpec struct {
-	// ID tells the member from every other cluster, whatever its name: the UID of its kube-system namespace.
+	// ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace.
 	// Once set it cannot be changed.
 	// +optional
 	ID string `json:"id,omitempty"`
@@ -62,11 +62,11 @@ type ClusterSpec struct {
 	// InsecureSkipTLSVerification accepts any certificate from the member, which lets whoever is in between read
 	// Skein's credential.
 	// +optional
-	InsecureSkipTLSVerification bool `json:"insecureSkipTLSVerification,omitempty"`
+	InsecureSkipTLSVerification *bool `json:"insecureSkipTLSVerification,omitempty"`
 	// ProxyURL is the http, https or socks5 proxy through which the member is reached.
 	// +optional
 	ProxyURL string `json:"proxyURL,omitempty"`
-	// ProxyHeader holds HTTP headers to send to that proxy. Several values of one header are separated by commas.
+	// ProxyHeader contains HTTP headers to send to that proxy. Several values of one header are separated by commas.
 	// +optional
 	ProxyHeader map[string]string `json:"proxyHeader,omitempty"`
 	// Provider names who runs the member's machines. Policies can select and spread by it.
@@ -119,7 +119,7 @@ type LocalSecretReference struct {
 
 // ResourceModel is one grade of node.
 type ResourceModel struct {
-	// Grade numbers the model. Higher grades have more free.
+	// Grade numbers the model. Higher grades have more free resources.
 	// +required
 	Grade int32 `json:"grade"`
 	// Ranges bound the free resources of a node of this grade.
@@ -150,7 +150,7 @@ type ClusterStatus struct {
 	// +optional
 	// +listType=atomic
 	APIEnablements []APIEnablement `json:"apiEnablements,omitempty"`
-	// Conditions holds Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial,
+	// Conditions includes Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial,
 	// and whatever outside monitors add.
 	// +optional
 	// +listType=map
@@ -168,7 +168,7 @@ type ClusterStatus struct {
 	// +optional
 	// +listType=atomic
 	RemedyActions []string `json:"remedyActions,omitempty"`
-	// NodePools holds the room on each ready, schedulable node, grouped by equal labels and taints. Skein only.
+	// NodePools lists the free capacity of each ready, schedulable node, grouped by equal labels and taints. Skein only.
 	// +optional
 	// +listType=atomic
 	NodePools []NodePool `json:"nodePools,omitempty"`
@@ -210,7 +210,8 @@ type ResourceSummary struct {
 	// Allocatable is what the nodes offer to pods.
 	// +optional
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
-	// Allocating is what is requested by pods that are not yet on a node.
+	// Allocating is what is requested by pods that are not yet on a node. A pod that no node could run, even an empty one, adds
+	// only to the number of pods.
 	// +optional
 	Allocating corev1.ResourceList `json:"allocating,omitempty"`
 	// Allocated is what is requested by pods on nodes.
@@ -232,7 +233,7 @@ type AllocatableModeling struct {
 	Count int32 `json:"count"`
 }
 
-// NodePool is a set of nodes that a pod's node selector and tolerations cannot tell apart, except by hostname.
+// NodePool is a set of nodes that a pod's node selector and tolerations cannot distinguish, except by hostname.
 type NodePool struct {
 	// Labels are the nodes' labels, without kubernetes.io/hostname.
 	// +optional
@@ -241,13 +242,16 @@ type NodePool struct {
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
-	// Nodes holds the room on each node.
+	// Largest has, for each resource, the most that one of the nodes offers to pods.
+	// +optional
+	Largest corev1.ResourceList `json:"largest,omitempty"`
+	// Nodes lists the free capacity of each node.
 	// +optional
 	// +listType=atomic
 	Nodes []NodeRoom `json:"nodes,omitempty"`
 }
 
-// NodeRoom is the room on one node.
+// NodeRoom is the free capacity of one node.
 type NodeRoom struct {
 	// Hostname is the node's kubernetes.io/hostname label.
 	// +optional

@@ -29,7 +29,7 @@ const executionNamespacePrefix = "karmada-es-"
 // MaxNameLength is the longest name of a Cluster whose execution namespace still has a valid name.
 const MaxNameLength = 63 - len(executionNamespacePrefix)
 
-// ExecutionNamespace returns the namespace that holds a cluster's Works.
+// ExecutionNamespace returns the namespace that contains a cluster's Works.
 func ExecutionNamespace(cluster string) string {
 	return executionNamespacePrefix + cluster
 }

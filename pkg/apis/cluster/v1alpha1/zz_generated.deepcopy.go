@@ -138,6 +138,11 @@ func (in *ClusterSpec) DeepCopyInto(out *ClusterSpec) {
 		*out = new(LocalSecretReference)
 		**out = **in
 	}
+	if in.InsecureSkipTLSVerification != nil {
+		in, out := &in.InsecureSkipTLSVerification, &out.InsecureSkipTLSVerification
+		*out = new(bool)
+		**out = **in
+	}
 	if in.ProxyHeader != nil {
 		in, out := &in.ProxyHeader, &out.ProxyHeader
 		*out = make(map[string]string, len(*in))
@@ -260,6 +265,13 @@ func (in *NodePool) DeepCopyInto(out *NodePool) {
 		*out = make([]v1.Taint, len(*in))
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
+	if in.Largest != nil {
+		in, out := &in.Largest, &out.Largest
+		*out = make(v1.ResourceList, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val.DeepCopy()
 		}
 	}
 	if in.Nodes != nil {

@@ -15,7 +15,7 @@ type ResourceInterpreterCustomization struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec names the kind, and holds the scripts.
+	// Spec names the kind, and contains the scripts.
 	// +required
 	Spec ResourceInterpreterCustomizationSpec `json:"spec"`
 }
@@ -33,7 +33,7 @@ type ResourceInterpreterCustomizationList struct {
 	Items []ResourceInterpreterCustomization `json:"items"`
 }
 
-// ResourceInterpreterCustomizationSpec names a kind, and holds its scripts.
+// ResourceInterpreterCustomizationSpec names a kind, and contains its scripts.
 type ResourceInterpreterCustomizationSpec struct {
 	// Target is the kind that the scripts are for.
 	// +required

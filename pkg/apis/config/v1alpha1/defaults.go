@@ -1,24 +1,18 @@
 package v1alpha1
 
-import (
-	"cmp"
-
-	"k8s.io/apimachinery/pkg/runtime"
-)
+import "cmp"
 
 const (
 	defaultTimeoutSeconds int32 = 10
 	defaultServicePort    int32 = 443
 )
 
-func addDefaults(scheme *runtime.Scheme) {
-	scheme.AddTypeDefaultingFunc(&ResourceInterpreterWebhookConfiguration{}, func(obj any) {
-		webhooks := obj.(*ResourceInterpreterWebhookConfiguration).Webhooks
-		for i := range webhooks {
-			webhooks[i].TimeoutSeconds = cmp.Or(webhooks[i].TimeoutSeconds, new(defaultTimeoutSeconds))
-			if service := webhooks[i].ClientConfig.Service; service != nil {
-				service.Port = cmp.Or(service.Port, new(defaultServicePort))
-			}
-		}
-	})
+// WithDefaults returns the webhook as it takes effect. Webhooks are stored as they were written, because their list is atomic.
+func (w ResourceInterpreterWebhook) WithDefaults() ResourceInterpreterWebhook {
+	w.TimeoutSeconds = cmp.Or(w.TimeoutSeconds, new(defaultTimeoutSeconds))
+	w.ClientConfig.Service = w.ClientConfig.Service.DeepCopy()
+	if service := w.ClientConfig.Service; service != nil {
+		service.Port = cmp.Or(service.Port, new(defaultServicePort))
+	}
+	return w
 }

@@ -24,6 +24,5 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ResourceInterpreterWebhookConfiguration{}, &ResourceInterpreterWebhookConfigurationList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
-	addDefaults(scheme)
 	return nil
 }

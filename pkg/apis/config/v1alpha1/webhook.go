@@ -38,7 +38,7 @@ type ResourceInterpreterWebhookConfigurationList struct {
 
 // ResourceInterpreterWebhook is one server, which is sent a ResourceInterpreterContext and answers with one.
 type ResourceInterpreterWebhook struct {
-	// Name tells the webhook from the configuration's others.
+	// Name distinguishes the webhook from the configuration's others.
 	// +required
 	Name string `json:"name"`
 	// ClientConfig says where the server is, and who signed its certificate. A service is one on the host.
@@ -91,7 +91,8 @@ const (
 	InterpretComponent Operation = "InterpretComponent"
 	// ReviseReplica asks for a copy with a given number of replicas.
 	ReviseReplica Operation = "ReviseReplica"
-	// Prune asks for a copy without the fields that must not travel. Only a webhook can answer it.
+	// Prune asks for a copy without the fields that must not be sent to a member. Only a webhook can answer it,
+	// and only one that names it: "*" leaves it out.
 	Prune Operation = "Prune"
 	// Retain asks for a copy with the values that the member may keep.
 	Retain Operation = "Retain"
@@ -101,7 +102,7 @@ const (
 	AggregateStatus Operation = "AggregateStatus"
 	// InterpretHealth asks whether a copy is healthy.
 	InterpretHealth Operation = "InterpretHealth"
-	// InterpretDependency asks for the objects that must travel with a template.
+	// InterpretDependency asks for the objects that must be propagated with a template.
 	InterpretDependency Operation = "InterpretDependency"
 )
 

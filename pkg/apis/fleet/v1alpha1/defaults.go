@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	defaultDeadlineSeconds int32 = 600
-	defaultHistoryLimit    int32 = 10
+	defaultDeadlineSeconds      int32 = 600
+	defaultCheckIntervalSeconds int32 = 30
+	defaultHistoryLimit         int32 = 10
 )
 
 func addDefaults(scheme *runtime.Scheme) {
@@ -20,19 +21,21 @@ func addDefaults(scheme *runtime.Scheme) {
 
 func defaultRollout(policy Rollout) {
 	spec := policy.GetSpec()
-	for i := range spec.ResourceSelectors {
-		selector := &spec.ResourceSelectors[i]
-		selector.Namespace = cmp.Or(selector.Namespace, policy.GetNamespace())
-	}
-	for i := range spec.Stages {
-		spec.Stages[i].SetDefaults()
-	}
 	spec.OnFailure = cmp.Or(spec.OnFailure, FailureHalt)
 	spec.RevisionHistoryLimit = cmp.Or(spec.RevisionHistoryLimit, new(defaultHistoryLimit))
 }
 
-// SetDefaults fills in the unset fields that have a default.
-func (s *RolloutStage) SetDefaults() {
+// WithDefaults returns the stage as it takes effect. Stages are stored as they were written, because their list is atomic.
+func (s RolloutStage) WithDefaults() RolloutStage {
 	s.MaxConcurrent = cmp.Or(s.MaxConcurrent, new(intstr.FromString("100%")))
 	s.DeadlineSeconds = cmp.Or(s.DeadlineSeconds, new(defaultDeadlineSeconds))
+	s.SoakSeconds = cmp.Or(s.SoakSeconds, new(int32(0)))
+	s.RequireApproval = cmp.Or(s.RequireApproval, new(false))
+	return s
+}
+
+// WithDefaults returns the check as it takes effect.
+func (c RolloutCheck) WithDefaults() RolloutCheck {
+	c.IntervalSeconds = cmp.Or(c.IntervalSeconds, new(defaultCheckIntervalSeconds))
+	return c
 }

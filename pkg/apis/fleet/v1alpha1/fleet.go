@@ -22,16 +22,40 @@ type Fleet struct {
 	Status FleetStatus `json:"status,omitempty,omitzero"`
 }
 
-// ConditionDeletionsHeld is true of a Fleet from a restore until its release. Meanwhile nothing is deleted in a member.
+// ConditionDeletionsHeld is true from the time that a Fleet is restored until its hold is released. Meanwhile nothing is
+// deleted in a member.
 const ConditionDeletionsHeld = "DeletionsHeld"
 
 // FleetStatus is the state of the whole fleet.
 type FleetStatus struct {
-	// Conditions has DeletionsHeld, if the fleet was ever restored from a backup.
+	// Conditions has DeletionsHeld, if the fleet was ever restored from a backup. `skein doctor` adds one as a probe, which the
+	// leading controller answers by removing it.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Scheduler has the settings with which the leading controller schedules, so that commands can plan as it does.
+	// +optional
+	Scheduler *SchedulerSettings `json:"scheduler,omitempty"`
+}
+
+// SchedulerSettings are the controller's flags that decide where templates go. The controller writes them when it starts to lead.
+type SchedulerSettings struct {
+	// PropagateNamespaces is true if namespaces go to every cluster without a policy: the controller `namespace` is on.
+	PropagateNamespaces bool `json:"propagateNamespaces"`
+	// PropagateServices is true if a Service goes where its MultiClusterService says: `multiclusterservice` is on.
+	PropagateServices bool `json:"propagateServices"`
+	// EvictForTaints is true if a NoExecute taint evicts workloads: `cluster` is on.
+	EvictForTaints bool `json:"evictForTaints"`
+	// EvictForHealth is true if an unhealthy copy can be evicted: `applicationFailover` is on.
+	EvictForHealth bool `json:"evictForHealth"`
+	// RemoveEvictedCopies is true if an evicted copy goes once its replacement is ready: `gracefulEviction` is on.
+	RemoveEvictedCopies bool `json:"removeEvictedCopies"`
+	// EvictionSettleTime is the value of --eviction-settle-time.
+	EvictionSettleTime metav1.Duration `json:"evictionSettleTime"`
+	// UnschedulableThreshold is the value of --unschedulable-threshold.
+	UnschedulableThreshold metav1.Duration `json:"unschedulableThreshold"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -20,15 +20,24 @@ const (
 const (
 	// TemplateLabel lets policies propagate an object of the host, on which it is set to "true".
 	TemplateLabel = GroupName + "/template"
-	// FleetLabel is on a member's copy, and holds the UID of the Fleet that manages it.
+	// UnplacedAnnotation is set to "true" on a template that is meant to stay in the fleet alone. It is then no trouble that no
+	// policy claims it.
+	UnplacedAnnotation = GroupName + "/unplaced"
+	// FleetLabel is on a member's copy, and its value is the UID of the Fleet that manages it.
 	FleetLabel = GroupName + "/fleet"
-	// TwinFinalizer holds a fleet namespace, and its twin on the host, until the other has been dealt with.
+	// TwinFinalizer keeps a fleet namespace until its host namespace has been deleted or released.
 	TwinFinalizer = GroupName + "/twin"
-	// TwinMadeAnnotation is on a namespace that Skein made, and holds the Fleet's UID.
+	// TwinMadeAnnotation is on a namespace that Skein made, and its value is the Fleet's UID.
 	TwinMadeAnnotation = GroupName + "/made-by"
+	// StoreUsedAnnotation is on the host's Secret of the encryption key, and its value is the time at which a server first
+	// recorded that the fleet has a store.
+	StoreUsedAnnotation = GroupName + "/store-used"
 	// MayOverrideAnnotation is set by the server on an OverridePolicy, and lists the RBAC and quota kinds that
 	// its author could have written, as Kind.group, separated by commas.
 	MayOverrideAnnotation = GroupName + "/may-override"
+	// MaySelectAnnotation is set by the server on a PropagationPolicy or a RolloutPolicy that has a wildcard, and lists the RBAC
+	// and quota kinds that the author of its spec could have named. The wildcard takes no other of those kinds. Skein only.
+	MaySelectAnnotation = GroupName + "/may-select"
 	// KeepWorkloadsAnnotation is set to "true" on a Cluster to leave what Skein placed there when it is deleted.
 	KeepWorkloadsAnnotation = GroupName + "/keep-workloads"
 )

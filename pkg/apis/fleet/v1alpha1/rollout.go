@@ -11,7 +11,7 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // RolloutPolicy sends changes to templates of its namespace, and to their overrides, to the clusters in stages.
-// The templates that it selects advance together. Scaling, failover and deletion do not wait.
+// The templates that it selects, and what they refer to, are added, edited and deleted together. Placement does not wait.
 type RolloutPolicy struct {
 	metav1.TypeMeta `json:",inline"`
 	// Standard object metadata.
@@ -86,12 +86,12 @@ type RolloutSpec struct {
 	// OnFailure says what happens when a cluster misses its deadline. The default is Halt.
 	// +optional
 	OnFailure RolloutFailureAction `json:"onFailure,omitempty"`
-	// Paused sends no further cluster a new revision, and stops the deadlines.
+	// Paused stops the rollout from sending a new revision to any more clusters, and stops the deadlines.
 	// +optional
-	Paused bool `json:"paused,omitempty"`
-	// Retry has a revision that failed tried again whenever its value changes. `skein rollout resume` raises it.
+	Paused *bool `json:"paused,omitempty"`
+	// Retry makes the rollout try a failed revision again whenever this value changes. `skein rollout resume` raises it.
 	// +optional
-	Retry int32 `json:"retry,omitempty"`
+	Retry *int32 `json:"retry,omitempty"`
 	// RevisionHistoryLimit is how many revisions are kept, from 1 to 100. The default is 10. The last good one,
 	// and any that a cluster is at, are kept besides.
 	// +optional
@@ -106,21 +106,29 @@ type RolloutStage struct {
 	// Clusters chooses the stage's clusters. If it is not set, the stage takes all that no earlier one has.
 	// +optional
 	Clusters *policyv1alpha1.ClusterAffinity `json:"clusters,omitempty"`
-	// MaxConcurrent is how many of them may be updating or soaking at once: a number, or a percentage that is
+	// MaxConcurrent is how many of the stage's clusters may be updating or soaking at once: a number, or a percentage that is
 	// rounded down to no less than one. The default is 100%.
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
-	// SoakSeconds is how long each must stay healthy without a break.
+	// SoakSeconds is how long each cluster must stay healthy without a break.
 	// +optional
-	SoakSeconds int32 `json:"soakSeconds,omitempty"`
-	// DeadlineSeconds is how long each has to become healthy. One that does, and loses its health while it soaks,
-	// has soakSeconds more to regain it. The default is 600.
+	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
+	// DeadlineSeconds is how long each cluster has to become healthy. A cluster that becomes unhealthy again while it soaks
+	// gets soakSeconds more to recover. The default is 600.
 	// +optional
 	DeadlineSeconds *int32 `json:"deadlineSeconds,omitempty"`
 	// RequireApproval keeps the stage from starting until someone approves it for the revision, through the
 	// approval subresource.
 	// +optional
-	RequireApproval bool `json:"requireApproval,omitempty"`
+	RequireApproval *bool `json:"requireApproval,omitempty"`
+	// Checks are measured for each cluster when its soak begins, at intervals, and once more before it passes. A value out of
+	// bounds, or a missing answer, fails the stage. There may be up to 10.
+	// +optional
+	// +listType=atomic
+	Checks []RolloutCheck `json:"checks,omitempty"`
+	// Window limits when the stage's clusters may be sent a new revision. A rollback does not wait for it.
+	// +optional
+	Window *RolloutWindow `json:"window,omitempty"`
 }
 
 // RolloutFailureAction says what happens when a rollout fails.

@@ -8,7 +8,7 @@ import (
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 )
 
-// RolloutLabel is on a snapshot, and holds the UID of the rollout policy that keeps it.
+// RolloutLabel is on a snapshot, and its value is the UID of the rollout policy that keeps it, or that policy's status.inheritedFrom.
 const RolloutLabel = GroupName + "/rollout"
 
 // +genclient
@@ -71,7 +71,7 @@ type ClusterRolloutSnapshotList struct {
 	Items []ClusterRolloutSnapshot `json:"items"`
 }
 
-// SnapshotSpec is one recorded object. Exactly one of template and override is set.
+// SnapshotSpec is one recorded object. Exactly one of template, override and rollout is set.
 type SnapshotSpec struct {
 	// Source names the object, which is in the snapshot's own namespace.
 	// +required
@@ -82,6 +82,9 @@ type SnapshotSpec struct {
 	// Override is the spec of the object, if that is an override policy.
 	// +optional
 	Override *policyv1alpha1.OverrideSpec `json:"override,omitempty"`
+	// Rollout is the last status of the object, if that is a rollout policy which was deleted while it held clusters back.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }
 
 // SnapshotSource names the object that a snapshot was taken of.
@@ -95,17 +98,26 @@ type SnapshotSource struct {
 	// Name is its name.
 	// +required
 	Name string `json:"name"`
-	// UID tells it from others that have had that name.
+	// UID distinguishes the object from others that have had the same name.
 	// +required
 	UID types.UID `json:"uid"`
 }
 
 // TemplateSnapshot is what a template's copies are made from, from one revision until its next snapshot.
 type TemplateSnapshot struct {
-	// Revision is the first that it belongs to.
+	// Revision is the first revision that this snapshot belongs to.
 	// +required
 	Revision int64 `json:"revision"`
-	// Generation is the one that the template had.
+	// Added is true if the template is in no earlier revision.
+	// +optional
+	Added bool `json:"added,omitempty"`
+	// Deleted is true if the template is not in this revision. Object is then what it last was.
+	// +optional
+	Deleted bool `json:"deleted,omitempty"`
+	// OnHost is true if the template is a host object.
+	// +optional
+	OnHost bool `json:"onHost,omitempty"`
+	// Generation is the template's generation when the snapshot was taken.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 	// Object is the template, without its status and the metadata that the server sets.
@@ -116,7 +128,7 @@ type TemplateSnapshot struct {
 	// +listType=atomic
 	Overrides []string `json:"overrides,omitempty"`
 	// Cluster is set if object is not the template but this cluster's copy, which was out of date when the
-	// policy first selected the template.
+	// policy first selected the template, or which a relabel or an edited customization would have changed.
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
 	// Replicas is the share that this cluster had.

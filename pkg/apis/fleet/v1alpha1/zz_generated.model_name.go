@@ -46,6 +46,11 @@ func (in RolloutApproval) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RolloutCheck) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutCheck"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutCluster) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutCluster"
 }
@@ -88,6 +93,21 @@ func (in RolloutStage) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RolloutStatus) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RolloutUndo) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutUndo"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RolloutWindow) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutWindow"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in SchedulerSettings) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.SchedulerSettings"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -20,6 +20,7 @@ func Resource(resource string) schema.GroupResource {
 // AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
+		&MultiClusterIngress{}, &MultiClusterIngressList{},
 		&MultiClusterService{}, &MultiClusterServiceList{},
 	)
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)

@@ -21,6 +21,21 @@ func (in ExposureRange) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MultiClusterIngress) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngress"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MultiClusterIngressList) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngressList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MultiClusterIngressStatus) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngressStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in MultiClusterService) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterService"
 }
@@ -33,4 +48,9 @@ func (in MultiClusterServiceList) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in MultiClusterServiceSpec) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterServiceSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ServiceLocation) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.ServiceLocation"
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -14,56 +15,67 @@ const (
 	defaultHealthySeconds     int32 = 300
 )
 
+// No default is stored inside an atomic list. A GitOps tool compares such a list whole, and would find it changed for ever.
 func addDefaults(scheme *runtime.Scheme) {
 	for _, kind := range []Propagator{&PropagationPolicy{}, &ClusterPropagationPolicy{}} {
 		scheme.AddTypeDefaultingFunc(kind, func(obj any) { defaultPropagator(obj.(Propagator)) })
 	}
-	scheme.AddTypeDefaultingFunc(&OverridePolicy{}, func(obj any) {
-		policy := obj.(*OverridePolicy)
-		defaultSelectors(policy.Spec.ResourceSelectors, policy.Namespace)
-	})
 }
 
 func defaultPropagator(policy Propagator) {
 	spec := policy.GetSpec()
-	defaultSelectors(spec.ResourceSelectors, policy.GetNamespace())
 	spec.Preemption = cmp.Or(spec.Preemption, PreemptNever)
 	spec.ConflictResolution = cmp.Or(spec.ConflictResolution, ConflictAbort)
 	spec.SchedulerName = cmp.Or(spec.SchedulerName, DefaultSchedulerName)
-	// A ServiceImport is of no use without the Service and the slices that are derived from it.
-	if slices.ContainsFunc(spec.ResourceSelectors, selectsServiceImport) {
-		spec.PropagateDeps = true
+	if spec.PropagateDeps == nil && spec.SendsDependencies() {
+		spec.PropagateDeps = new(true)
 	}
-	spec.Placement.SetDefaults()
+	spec.Placement.ReplicaScheduling.setDefaults()
 	if spec.Failover != nil {
 		spec.Failover.SetDefaults()
 	}
 }
 
-func defaultSelectors(selectors []ResourceSelector, namespace string) {
-	for i := range selectors {
-		selectors[i].Namespace = cmp.Or(selectors[i].Namespace, namespace)
-	}
+// SendsDependencies reports whether the policy sends what its templates refer to. One that selects a ServiceImport always does,
+// since that is of no use without the Service and the slices that are derived from it.
+func (s *PropagationSpec) SendsDependencies() bool {
+	return ptr.Deref(s.PropagateDeps, false) || slices.ContainsFunc(s.ResourceSelectors, selectsServiceImport)
 }
 
 func selectsServiceImport(s ResourceSelector) bool {
 	return s.Kind == "ServiceImport" && strings.HasPrefix(s.APIVersion, "multicluster.x-k8s.io/")
 }
 
-// SetDefaults fills in the unset fields that have a default.
+// SetDefaults fills in the unset fields that have a default. A binding's placement has them all. A policy's is stored without
+// those of its spread constraints.
 func (p *Placement) SetDefaults() {
-	for i := range p.SpreadConstraints {
-		c := &p.SpreadConstraints[i]
-		if c.SpreadByLabel == "" {
-			c.SpreadByField = cmp.Or(c.SpreadByField, SpreadByFieldCluster)
-		}
-		c.MinGroups = cmp.Or(c.MinGroups, 1)
+	for i, c := range p.SpreadConstraints {
+		p.SpreadConstraints[i] = c.WithDefaults()
 	}
-	if s := p.ReplicaScheduling; s != nil {
-		s.ReplicaSchedulingType = cmp.Or(s.ReplicaSchedulingType, ReplicaSchedulingTypeDivided)
-		if s.ReplicaSchedulingType == ReplicaSchedulingTypeDivided {
-			s.ReplicaDivisionPreference = cmp.Or(s.ReplicaDivisionPreference, ReplicaDivisionPreferenceWeighted)
-		}
+	p.ReplicaScheduling.setDefaults()
+}
+
+// WithDefaults returns the constraint as it takes effect.
+func (c SpreadConstraint) WithDefaults() SpreadConstraint {
+	if c.SpreadByLabel == "" {
+		c.SpreadByField = cmp.Or(c.SpreadByField, SpreadByFieldCluster)
+	}
+	if ptr.Deref(c.MinGroups, 0) == 0 {
+		c.MinGroups = new(int32(1))
+	}
+	if ptr.Deref(c.MaxGroups, 0) == 0 {
+		c.MaxGroups = nil
+	}
+	return c
+}
+
+func (s *ReplicaSchedulingStrategy) setDefaults() {
+	if s == nil {
+		return
+	}
+	s.ReplicaSchedulingType = cmp.Or(s.ReplicaSchedulingType, ReplicaSchedulingTypeDivided)
+	if s.ReplicaSchedulingType == ReplicaSchedulingTypeDivided {
+		s.ReplicaDivisionPreference = cmp.Or(s.ReplicaDivisionPreference, ReplicaDivisionPreferenceWeighted)
 	}
 }
 
@@ -72,7 +84,7 @@ func (f *FailoverBehavior) SetDefaults() {
 	if a := f.Application; a != nil {
 		a.DecisionConditions.TolerationSeconds = cmp.Or(a.DecisionConditions.TolerationSeconds, new(defaultTolerationSeconds))
 		a.PurgeMode = cmp.Or(a.PurgeMode, PurgeModeGracefully)
-		if a.PurgeMode == PurgeModeGracefully {
+		if a.PurgeMode.Canonical() == PurgeModeGracefully {
 			a.GracePeriodSeconds = cmp.Or(a.GracePeriodSeconds, new(defaultGracePeriodSeconds))
 		}
 	}

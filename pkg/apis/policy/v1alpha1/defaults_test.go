@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/skein-dev/skein/internal/apis/apitest"
+	"github.com/skein-dev/skein/internal/testing/apitest"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 )
 
@@ -17,17 +17,17 @@ func TestPropagationDefaults(t *testing.T) {
 			"preemption: Always, conflictResolution: Overwrite, schedulerName: mine",
 			"preemption: Always, conflictResolution: Overwrite, schedulerName: mine",
 		},
-		"a selector gets the policy's namespace, unless it has one": {
+		"selectors stay as they were written": {
 			"resourceSelectors: [{kind: A}, {kind: B, namespace: bank}]",
-			always + "resourceSelectors: [{kind: A, namespace: shop}, {kind: B, namespace: bank}]",
+			always + "resourceSelectors: [{kind: A}, {kind: B, namespace: bank}]",
 		},
 		"a ServiceImport brings its dependencies": {
 			"resourceSelectors: [{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceImport}]",
-			always + "propagateDeps: true, resourceSelectors: [{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceImport, namespace: shop}]",
+			always + "propagateDeps: true, resourceSelectors: [{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceImport}]",
 		},
 		"another group's ServiceImport does not": {
 			"resourceSelectors: [{apiVersion: example.com/v1, kind: ServiceImport}]",
-			always + "resourceSelectors: [{apiVersion: example.com/v1, kind: ServiceImport, namespace: shop}]",
+			always + "resourceSelectors: [{apiVersion: example.com/v1, kind: ServiceImport}]",
 		},
 		"replicaScheduling is divided by weight": {
 			"placement: {replicaScheduling: {}}",
@@ -37,9 +37,9 @@ func TestPropagationDefaults(t *testing.T) {
 			"placement: {replicaScheduling: {replicaSchedulingType: Duplicated}}",
 			always + "placement: {replicaScheduling: {replicaSchedulingType: Duplicated}}",
 		},
-		"spread is by cluster unless it is by label": {
+		"spread constraints stay as they were written": {
 			"placement: {spreadConstraints: [{maxGroups: 2}, {spreadByLabel: rack, minGroups: 3}]}",
-			always + "placement: {spreadConstraints: [{spreadByField: cluster, minGroups: 1, maxGroups: 2}, {spreadByLabel: rack, minGroups: 3}]}",
+			always + "placement: {spreadConstraints: [{maxGroups: 2}, {spreadByLabel: rack, minGroups: 3}]}",
 		},
 		"failover is graceful": {
 			"failover: {application: {}, cluster: {}}",
@@ -67,9 +67,11 @@ func TestClusterPolicySelectorsStayInEveryNamespace(t *testing.T) {
 	}
 }
 
-func TestOverrideSelectorsGetThePolicysNamespace(t *testing.T) {
-	got := apitest.Default(t, apitest.Parse[policyv1alpha1.OverridePolicy](t, "metadata: {namespace: shop}, spec: {resourceSelectors: [{kind: A}]}"))
-	if namespace := got.Spec.ResourceSelectors[0].Namespace; namespace != "shop" {
-		t.Errorf("got namespace %q, want shop", namespace)
+func TestInABindingSpreadIsByClusterUnlessItIsByLabel(t *testing.T) {
+	got := apitest.Parse[policyv1alpha1.Placement](t, "spreadConstraints: [{maxGroups: 2}, {spreadByLabel: rack, minGroups: 0, maxGroups: 0}]")
+	got.SetDefaults()
+	want := apitest.Parse[policyv1alpha1.Placement](t, "spreadConstraints: [{spreadByField: cluster, minGroups: 1, maxGroups: 2}, {spreadByLabel: rack, minGroups: 1}]")
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }

@@ -9,13 +9,13 @@ type FailoverBehavior struct {
 	// +optional
 	Cluster *ClusterFailoverBehavior `json:"cluster,omitempty"`
 	// Failback returns a workload to a cluster that a taint or an outage kept it from, once that cluster has
-	// recovered. The move is always made before it is broken. Skein only.
+	// recovered. The new replicas are always started before the old ones are removed. Skein only.
 	// +optional
 	Failback *FailbackBehavior `json:"failback,omitempty"`
 	// MakeBeforeBreak treats every move as a graceful eviction, also one that an edit or a rebalancer causes: a
 	// cluster keeps the replicas that it is to lose until the others are healthy, or for 600 seconds. Skein only.
 	// +optional
-	MakeBeforeBreak bool `json:"makeBeforeBreak,omitempty"`
+	MakeBeforeBreak *bool `json:"makeBeforeBreak,omitempty"`
 }
 
 // FailbackBehavior says when a cluster has recovered.
@@ -75,7 +75,23 @@ const (
 	PurgeModeGracefully PurgeMode = "Gracefully"
 	// PurgeModeNever keeps the old copy until its eviction task's suppressDeletion is set to false.
 	PurgeModeNever PurgeMode = "Never"
+	// PurgeModeImmediately is the deprecated spelling of Directly.
+	PurgeModeImmediately PurgeMode = "Immediately"
+	// PurgeModeGraciously is the deprecated spelling of Gracefully.
+	PurgeModeGraciously PurgeMode = "Graciously"
 )
+
+// Canonical returns the mode in its current spelling. A policy is stored with the spelling that its author wrote.
+func (m PurgeMode) Canonical() PurgeMode {
+	switch m {
+	case PurgeModeImmediately:
+		return PurgeModeDirectly
+	case PurgeModeGraciously:
+		return PurgeModeGracefully
+	default:
+		return m
+	}
+}
 
 // StatePreservation turns values in an old copy's status into labels on its replacement.
 type StatePreservation struct {

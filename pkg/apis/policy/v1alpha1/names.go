@@ -11,6 +11,10 @@ const (
 	ConditionMatched        = "Matched"
 	ReasonTemplatesMatch    = "TemplatesMatch"
 	ReasonNoTemplateMatches = "NoTemplateMatches"
+
+	ConditionReady          = "Ready"
+	ReasonTemplatesReady    = "TemplatesReady"
+	ReasonTemplatesNotReady = "TemplatesNotReady"
 )
 
 // The keys of a FieldSelector.

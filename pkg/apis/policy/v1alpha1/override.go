@@ -87,7 +87,7 @@ type OverrideSpec struct {
 	// ${cluster.labels.KEY} in the overriders' values. A value stays a string and is expanded once, and $${ is a
 	// literal ${. A cluster that lacks a variable's value gets an error instead of a copy. Skein only.
 	// +optional
-	ExpandVariables bool `json:"expandVariables,omitempty"`
+	ExpandVariables *bool `json:"expandVariables,omitempty"`
 }
 
 // RuleWithCluster changes the copies in some clusters.
@@ -101,7 +101,7 @@ type RuleWithCluster struct {
 }
 
 // Overriders are changes to a copy, made in this order: image, command, args, labels, annotations, field,
-// plaintext. If one fails, that cluster's copy is withheld. None may change apiVersion, kind, name or namespace.
+// plaintext. If one fails, that cluster's copy is not sent. None may change apiVersion, kind, name or namespace.
 type Overriders struct {
 	// Plaintext changes any field, as a JSON patch does.
 	// +optional
@@ -119,6 +119,10 @@ type Overriders struct {
 	// +optional
 	// +listType=atomic
 	ArgsOverrider []CommandArgsOverrider `json:"argsOverrider,omitempty"`
+	// EnvOverrider sets or removes containers' environment variables by name. It is Skein's own.
+	// +optional
+	// +listType=atomic
+	EnvOverrider []EnvOverrider `json:"envOverrider,omitempty"`
 	// LabelsOverrider changes the copy's labels.
 	// +optional
 	// +listType=atomic
@@ -127,7 +131,7 @@ type Overriders struct {
 	// +optional
 	// +listType=atomic
 	AnnotationsOverrider []LabelAnnotationOverrider `json:"annotationsOverrider,omitempty"`
-	// FieldOverrider changes a JSON or YAML document held in a string, such as a file in a ConfigMap.
+	// FieldOverrider changes a JSON or YAML document stored in a string, such as a file in a ConfigMap.
 	// +optional
 	// +listType=atomic
 	FieldOverrider []FieldOverrider `json:"fieldOverrider,omitempty"`
@@ -204,10 +208,23 @@ type CommandArgsOverrider struct {
 	// Operator is add, which appends the words, or remove, which drops every equal word. Replace is refused here.
 	// +required
 	Operator OverriderOperator `json:"operator"`
-	// Value holds the words.
+	// Value contains the words.
 	// +optional
 	// +listType=atomic
 	Value []string `json:"value,omitempty"`
+}
+
+// EnvOverrider sets or removes environment variables by name.
+type EnvOverrider struct {
+	// ContainerName names the container. If it is empty, every container and init container is changed.
+	// +optional
+	ContainerName string `json:"containerName,omitempty"`
+	// Operator is add, which sets the variables; replace, which sets those that exist; or remove, which ignores the values.
+	// +required
+	Operator OverriderOperator `json:"operator"`
+	// Value has the variables' names and their values.
+	// +required
+	Value map[string]string `json:"value"`
 }
 
 // LabelAnnotationOverrider changes labels or annotations.
@@ -215,21 +232,21 @@ type LabelAnnotationOverrider struct {
 	// Operator is the change. To replace or remove a key that the copy lacks does nothing.
 	// +required
 	Operator OverriderOperator `json:"operator"`
-	// Value holds the keys and their values. Only the keys matter to remove.
+	// Value contains the keys and their values. Only the keys matter to remove.
 	// +required
 	Value map[string]string `json:"value"`
 }
 
-// FieldOverrider patches a document held in a string field. Set either json or yaml.
+// FieldOverrider patches a document stored in a string field. Set either json or yaml.
 type FieldOverrider struct {
 	// FieldPath is a JSON pointer to the string, such as /data/config.yaml.
 	// +required
 	FieldPath string `json:"fieldPath"`
-	// JSON holds the operations for a string of JSON.
+	// JSON lists the operations for a string of JSON.
 	// +optional
 	// +listType=atomic
 	JSON []JSONPatchOperation `json:"json,omitempty"`
-	// YAML holds the operations for a string of YAML.
+	// YAML lists the operations for a string of YAML.
 	// +optional
 	// +listType=atomic
 	YAML []YAMLPatchOperation `json:"yaml,omitempty"`

@@ -24,7 +24,7 @@ type Placement struct {
 	// +listType=atomic
 	ClusterTolerations []corev1.Toleration `json:"clusterTolerations,omitempty"`
 	// SpreadConstraints bound how many clusters, regions, zones, providers or values of a label the template is
-	// spread over. All of them must hold.
+	// spread over. All of them must be satisfied.
 	// +optional
 	// +listType=atomic
 	SpreadConstraints []SpreadConstraint `json:"spreadConstraints,omitempty"`
@@ -37,7 +37,7 @@ type Placement struct {
 	WorkloadAffinity *WorkloadAffinity `json:"workloadAffinity,omitempty"`
 }
 
-// ClusterAffinity matches clusters. Every part that is set must hold, so an empty one matches them all.
+// ClusterAffinity matches clusters. Every part that is set must match, so an empty one matches them all.
 type ClusterAffinity struct {
 	// LabelSelector matches clusters by their labels.
 	// +optional
@@ -62,7 +62,7 @@ type ClusterAffinity struct {
 
 // FieldSelector matches clusters by fields of their spec.
 type FieldSelector struct {
-	// MatchExpressions must all hold. A key is provider, region or zone, and an operator is In or NotIn.
+	// MatchExpressions must all match. A key is provider, region or zone, and an operator is In or NotIn.
 	// +optional
 	// +listType=atomic
 	MatchExpressions []corev1.NodeSelectorRequirement `json:"matchExpressions,omitempty"`
@@ -75,8 +75,8 @@ type ClusterAffinityTerm struct {
 	// +required
 	AffinityName    string `json:"affinityName"`
 	ClusterAffinity `json:",inline"`
-	// OverflowAffinities take the replicas for which this group has no room. They are filled in order and
-	// emptied in reverse. They need replicas divided by room: Aggregated, or a dynamicWeight.
+	// OverflowAffinities take the replicas for which this group has no capacity. They are filled in order and
+	// emptied in reverse. They need replicas divided by capacity: Aggregated, or a dynamicWeight.
 	// +optional
 	// +listType=atomic
 	OverflowAffinities []OverflowClusterAffinity `json:"overflowAffinities,omitempty"`
@@ -99,13 +99,12 @@ type SpreadConstraint struct {
 	// SpreadByLabel groups clusters by their value for this label key.
 	// +optional
 	SpreadByLabel string `json:"spreadByLabel,omitempty"`
-	// MaxGroups is the most groups to use. If it is unset there is no limit.
+	// MaxGroups is the most groups to use. If it is unset or 0 there is no limit.
 	// +optional
-	MaxGroups int32 `json:"maxGroups,omitempty"`
+	MaxGroups *int32 `json:"maxGroups,omitempty"`
 	// MinGroups is the fewest groups to use: with fewer available, the template is not scheduled. Defaults to 1.
 	// +optional
-	// +default=1
-	MinGroups int32 `json:"minGroups,omitempty"`
+	MinGroups *int32 `json:"minGroups,omitempty"`
 }
 
 // SpreadField is a field by which clusters are grouped.
@@ -159,7 +158,7 @@ const (
 type ReplicaDivisionPreference string
 
 const (
-	// ReplicaDivisionPreferenceAggregated uses the fewest clusters that have room.
+	// ReplicaDivisionPreferenceAggregated uses the fewest clusters that have enough capacity.
 	ReplicaDivisionPreferenceAggregated ReplicaDivisionPreference = "Aggregated"
 	// ReplicaDivisionPreferenceWeighted shares replicas in proportion to the clusters' weights.
 	ReplicaDivisionPreferenceWeighted ReplicaDivisionPreference = "Weighted"
@@ -191,7 +190,7 @@ type StaticClusterWeight struct {
 // +enum
 type DynamicWeightFactor string
 
-// DynamicWeightByAvailableReplicas weighs a cluster by how many more replicas it has room for.
+// DynamicWeightByAvailableReplicas weighs a cluster by how many more replicas it has capacity for.
 const DynamicWeightByAvailableReplicas DynamicWeightFactor = "AvailableReplicas"
 
 // ReplicaLimit bounds the share of each cluster that it matches.
@@ -209,10 +208,10 @@ type ReplicaLimit struct {
 
 // WorkloadAffinity relates a template's clusters to those of other templates in its namespace.
 type WorkloadAffinity struct {
-	// Affinity limits the template to clusters that hold another of its group. The first of a group may go anywhere.
+	// Affinity limits the template to clusters that have another template of its group. The first of a group may go anywhere.
 	// +optional
 	Affinity *WorkloadAffinityTerm `json:"affinity,omitempty"`
-	// AntiAffinity keeps the template off clusters that hold another of its group.
+	// AntiAffinity keeps the template off clusters that have another template of its group.
 	// +optional
 	AntiAffinity *WorkloadAntiAffinityTerm `json:"antiAffinity,omitempty"`
 }

@@ -76,17 +76,17 @@ type PropagationSpec struct {
 	// +required
 	// +listType=atomic
 	ResourceSelectors []ResourceSelector `json:"resourceSelectors"`
-	// Association is the deprecated spelling of propagateDeps, and has the same effect.
+	// Association is deprecated and has no effect, as in Karmada. Use propagateDeps.
 	// +optional
-	Association bool `json:"association,omitempty"`
+	Association *bool `json:"association,omitempty"`
 	// PropagateDeps sends what a template refers to wherever the template goes: the ConfigMaps, Secrets,
 	// PersistentVolumeClaims and ServiceAccount of a pod spec, and the TLS Secrets of an Ingress.
 	// +optional
-	PropagateDeps bool `json:"propagateDeps,omitempty"`
+	PropagateDeps *bool `json:"propagateDeps,omitempty"`
 	// Placement chooses the clusters and shares out the replicas. If it is empty, every cluster gets a whole
 	// copy, also those that join later.
 	// +optional
-	Placement Placement `json:"placement,omitempty,omitzero"`
+	Placement Placement `json:"placement,omitempty"`
 	// Priority ranks the policies of one kind that match an unclaimed template: the highest claims it. At equal
 	// priority the closest selector wins (name, then labels, then kind alone), and then the first name in
 	// alphabetical order. Defaults to 0.
@@ -121,13 +121,13 @@ type PropagationSpec struct {
 	// empty, that is at once.
 	// +optional
 	ActivationPreference ActivationPreference `json:"activationPreference,omitempty"`
-	// Suspension holds back the creation and update of copies. Deletions still go through.
+	// Suspension suspends the creation and update of copies. Deletions still go through.
 	// +optional
 	Suspension *Suspension `json:"suspension,omitempty"`
 	// PreserveResourcesOnDeletion leaves the copies in the members, no longer managed, when their template is
 	// deleted.
 	// +optional
-	PreserveResourcesOnDeletion bool `json:"preserveResourcesOnDeletion,omitempty"`
+	PreserveResourcesOnDeletion *bool `json:"preserveResourcesOnDeletion,omitempty"`
 	// SchedulePriority orders these templates among others that wait to be scheduled.
 	// +optional
 	SchedulePriority *SchedulePriority `json:"schedulePriority,omitempty"`
@@ -138,24 +138,35 @@ type PropagationSpec struct {
 	// WithdrawOnDeletion removes the copies from the members when this policy is deleted and no other matches
 	// their template. Otherwise they keep running, and stop following edits. Skein only.
 	// +optional
-	WithdrawOnDeletion bool `json:"withdrawOnDeletion,omitempty"`
+	WithdrawOnDeletion *bool `json:"withdrawOnDeletion,omitempty"`
 	// DriftPolicy says what happens to a copy that is changed or deleted in its member. If it is empty, that is
 	// Repair. Either way the drift is recorded. Skein only.
 	// +optional
 	DriftPolicy DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are set when a copy is created, and then left to the member: Skein neither updates nor repairs
+	// them. Each is a JSON pointer, such as /spec/replicas, in which * stands for every item of a list. Skein only.
+	// +optional
+	// +listType=atomic
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange says what happens to a copy that cannot take an edit, because a field is immutable. If it is
+	// empty, that is Report. Skein only.
+	// +optional
+	OnImmutableChange ImmutableChangeAction `json:"onImmutableChange,omitempty"`
 	// DisruptionBudget limits how many clusters of each template Skein's own moves may make unavailable. Skein only.
 	// +optional
 	DisruptionBudget *DisruptionBudget `json:"disruptionBudget,omitempty"`
 }
 
-// ResourceSelector matches templates of one kind: one by name, some by label, or all of them.
+// ResourceSelector matches templates of one kind or of many: by name, by label, by Helm release, or all of them.
 type ResourceSelector struct {
-	// APIVersion is the templates' group and version, such as apps/v1.
-	// +required
-	APIVersion string `json:"apiVersion"`
-	// Kind is the templates' kind, such as Deployment.
-	// +required
-	Kind string `json:"kind"`
+	// APIVersion is the templates' group and version, such as apps/v1, or "*" for every group (Skein only).
+	// It is required unless helmRelease is set, and then defaults to "*".
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// Kind is the templates' kind, such as Deployment, or "*" for every kind, those installed later included (Skein only).
+	// It is required unless helmRelease is set, and then defaults to "*".
+	// +optional
+	Kind string `json:"kind,omitempty"`
 	// Namespace limits the match to one namespace. In a namespaced policy it defaults to the policy's own, and
 	// can be no other. In a cluster-scoped policy, empty means every namespace.
 	// +optional
@@ -166,7 +177,38 @@ type ResourceSelector struct {
 	// LabelSelector limits the match to templates with these labels.
 	// +optional
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+	// HelmRelease limits the match to the objects and hooks of the Helm release of this name. A propagation policy also sends
+	// the chart's crds/ along with them. In a cluster-scoped policy, namespace then takes in the cluster-scoped objects of the
+	// release that is installed there. Skein only.
+	// +optional
+	HelmRelease string `json:"helmRelease,omitempty"`
+	// Exclude takes out of this selector's match the templates that any of these describes. Skein only.
+	// +optional
+	// +listType=atomic
+	Exclude []ResourceExclusion `json:"exclude,omitempty"`
 }
+
+// ResourceExclusion describes the templates that have all that it sets. It must set something. Skein only.
+type ResourceExclusion struct {
+	// APIVersion is the templates' group and version, such as apps/v1. The version is ignored.
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+	// Kind is the templates' kind, such as Secret.
+	// +optional
+	Kind string `json:"kind,omitempty"`
+	// Namespace is the templates' namespace.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// Name is the templates' name.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// LabelSelector matches the templates' labels.
+	// +optional
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+}
+
+// Wildcard stands for every group or every kind, as a selector's apiVersion or kind.
+const Wildcard = "*"
 
 // PreemptionBehavior says whether a policy takes templates from other policies.
 // +enum
@@ -175,7 +217,7 @@ type PreemptionBehavior string
 const (
 	// PreemptAlways takes a template from a policy of the same kind and a lower priority. A PropagationPolicy also takes from a ClusterPropagationPolicy of any priority.
 	PreemptAlways PreemptionBehavior = "Always"
-	// PreemptNever claims only templates that no policy holds.
+	// PreemptNever claims only templates that no other policy has claimed.
 	PreemptNever PreemptionBehavior = "Never"
 )
 
@@ -199,8 +241,19 @@ type DriftPolicy string
 const (
 	// DriftRepair puts the copy right at once.
 	DriftRepair DriftPolicy = "Repair"
-	// DriftReport leaves the copy as it is until what its cluster should have next changes.
+	// DriftReport leaves the copy as it is until the manifest for its cluster next changes.
 	DriftReport DriftPolicy = "Report"
+)
+
+// ImmutableChangeAction says what to do about a copy that cannot take an edit, because a field is immutable.
+// +enum
+type ImmutableChangeAction string
+
+const (
+	// ImmutableChangeReport leaves the copy as it is, and reports the field.
+	ImmutableChangeReport ImmutableChangeAction = "Report"
+	// ImmutableChangeRecreate deletes the copy and creates it again. Data, namespaces, CRDs and what runs only once are never recreated.
+	ImmutableChangeRecreate ImmutableChangeAction = "Recreate"
 )
 
 // ActivationPreference says when a policy edit takes effect.
@@ -221,17 +274,17 @@ const (
 	StatusAggregationWeakestMember StatusAggregation = "WeakestMember"
 )
 
-// Suspension holds back changes from all members or from some. Set only one of its fields.
+// Suspension suspends changes to all members or to some. Set only one of its fields.
 type Suspension struct {
-	// Dispatching holds back changes from every member.
+	// Dispatching suspends changes to every member.
 	// +optional
-	Dispatching bool `json:"dispatching,omitempty"`
-	// DispatchingOnClusters holds back changes from the listed members only.
+	Dispatching *bool `json:"dispatching,omitempty"`
+	// DispatchingOnClusters suspends changes to the listed members only.
 	// +optional
 	DispatchingOnClusters *SuspendClusters `json:"dispatchingOnClusters,omitempty"`
 }
 
-// SuspendClusters lists the members from which changes are held back.
+// SuspendClusters lists the members to which changes are suspended.
 type SuspendClusters struct {
 	// ClusterNames are the members' names.
 	// +optional
@@ -249,7 +302,7 @@ type SchedulePriority struct {
 	PriorityClassName string `json:"priorityClassName"`
 }
 
-// PriorityClassSource is a kind of object that holds a priority.
+// PriorityClassSource is a kind of object that defines a priority.
 // +enum
 type PriorityClassSource string
 
@@ -264,6 +317,9 @@ type PropagationStatus struct {
 	// Claimed is the number of templates that the policy owns.
 	// +optional
 	Claimed int32 `json:"claimed"`
+	// Ready is the number of those that are applied and healthy in all their clusters.
+	// +optional
+	Ready int32 `json:"ready"`
 	// Lost is the number of templates that the policy matches but another owns.
 	// +optional
 	Lost int32 `json:"lost"`
@@ -275,7 +331,8 @@ type PropagationStatus struct {
 	// +optional
 	// +listType=atomic
 	LostTemplates []LostTemplate `json:"lostTemplates,omitempty"`
-	// Conditions holds Matched, which is False while the policy's selectors match no template.
+	// Conditions are Matched, which is False while the policy's selectors match no template, and Ready, which is True while all
+	// that the policy claims is applied and healthy everywhere.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -15,7 +15,7 @@ type FederatedResourceQuota struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec holds the limits.
+	// Spec contains the limits.
 	// +required
 	Spec FederatedResourceQuotaSpec `json:"spec"`
 	// Status shows how much is used.
@@ -36,7 +36,7 @@ type FederatedResourceQuotaList struct {
 	Items []FederatedResourceQuota `json:"items"`
 }
 
-// FederatedResourceQuotaSpec holds a namespace's limits.
+// FederatedResourceQuotaSpec contains a namespace's limits.
 type FederatedResourceQuotaSpec struct {
 	// Overall is the limit on each resource, over all clusters. Without staticAssignments it is enforced
 	// when workloads are scheduled, on their requests times their replicas.

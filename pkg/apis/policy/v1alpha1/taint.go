@@ -40,22 +40,22 @@ type ClusterTaintPolicySpec struct {
 	// TargetClusters limits the policy to some clusters. Without it, it is for all.
 	// +optional
 	TargetClusters *ClusterAffinity `json:"targetClusters,omitempty"`
-	// AddOnConditions add the taints when all of them hold. Without any, the policy adds nothing. Adding wins
+	// AddOnConditions add the taints when all of them match. Without any, the policy adds nothing. Adding wins
 	// over removing, also between policies.
 	// +optional
 	// +listType=atomic
 	AddOnConditions []MatchCondition `json:"addOnConditions,omitempty"`
-	// RemoveOnConditions remove the taints when all of them hold. Without any, the policy removes nothing.
+	// RemoveOnConditions remove the taints when all of them match. Without any, the policy removes nothing.
 	// +optional
 	// +listType=atomic
 	RemoveOnConditions []MatchCondition `json:"removeOnConditions,omitempty"`
-	// Taints are told apart by key and effect. At least one is needed.
+	// Taints are identified by key and effect. At least one is needed.
 	// +required
 	// +listType=atomic
 	Taints []Taint `json:"taints"`
 }
 
-// MatchCondition tests one condition. It never holds for a cluster that lacks the condition.
+// MatchCondition tests one condition. It never matches a cluster that lacks the condition.
 type MatchCondition struct {
 	// ConditionType names the condition, such as Ready.
 	// +required
@@ -74,9 +74,9 @@ type MatchCondition struct {
 type MatchConditionOperator string
 
 const (
-	// MatchConditionIn holds if the status is listed.
+	// MatchConditionIn matches if the status is listed.
 	MatchConditionIn MatchConditionOperator = "In"
-	// MatchConditionNotIn holds if it is not.
+	// MatchConditionNotIn matches if the status is not listed.
 	MatchConditionNotIn MatchConditionOperator = "NotIn"
 )
 

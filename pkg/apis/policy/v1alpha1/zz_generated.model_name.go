@@ -86,6 +86,11 @@ func (in DisruptionBudget) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in EnvOverrider) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.EnvOverrider"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in FailbackBehavior) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.FailbackBehavior"
 }
@@ -223,6 +228,11 @@ func (in ReplicaLimit) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ReplicaSchedulingStrategy) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ReplicaSchedulingStrategy"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ResourceExclusion) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ResourceExclusion"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -37,7 +37,7 @@ type RemedySpec struct {
 	// ClusterAffinity limits the remedy to some clusters. Without it, it is for all.
 	// +optional
 	ClusterAffinity *ClusterAffinity `json:"clusterAffinity,omitempty"`
-	// DecisionMatches make the remedy apply while any one of them holds. Without any, it always applies.
+	// DecisionMatches make the remedy apply while any one of them matches. Without any, it always applies.
 	// +optional
 	// +listType=atomic
 	DecisionMatches []DecisionMatch `json:"decisionMatches,omitempty"`
@@ -57,12 +57,12 @@ type ClusterAffinity struct {
 
 // DecisionMatch is one cause for a remedy.
 type DecisionMatch struct {
-	// ClusterConditionMatch tests a condition of the cluster. Without it, the match always holds.
+	// ClusterConditionMatch tests a condition of the cluster. Without it, the match always succeeds.
 	// +optional
 	ClusterConditionMatch *ClusterConditionRequirement `json:"clusterConditionMatch,omitempty"`
 }
 
-// ClusterConditionRequirement tests one condition. It never holds for a cluster that lacks the condition.
+// ClusterConditionRequirement tests one condition. It never matches a cluster that lacks the condition.
 type ClusterConditionRequirement struct {
 	// ConditionType names the condition, such as ServiceDomainNameResolutionReady.
 	// +required
@@ -80,8 +80,8 @@ type ClusterConditionRequirement struct {
 type ClusterConditionOperator string
 
 const (
-	// ClusterConditionEqual holds if the two are the same.
+	// ClusterConditionEqual matches if the two are the same.
 	ClusterConditionEqual ClusterConditionOperator = "Equal"
-	// ClusterConditionNotEqual holds if they differ.
+	// ClusterConditionNotEqual matches if they differ.
 	ClusterConditionNotEqual ClusterConditionOperator = "NotEqual"
 )

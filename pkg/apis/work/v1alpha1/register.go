@@ -17,13 +17,9 @@ func Resource(resource string) schema.GroupResource {
 	return SchemeGroupVersion.WithResource(resource).GroupResource()
 }
 
-// AddToScheme registers this package's kinds, and the conversions of bindings to and from v1alpha2.
+// AddToScheme registers this package's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion,
-		&Work{}, &WorkList{},
-		&ResourceBinding{}, &ResourceBindingList{},
-		&ClusterResourceBinding{}, &ClusterResourceBindingList{},
-	)
+	scheme.AddKnownTypes(SchemeGroupVersion, &Work{}, &WorkList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
-	return addConversions(scheme)
+	return nil
 }

@@ -16,12 +16,24 @@ const (
 	ConditionProgressing = "Progressing"
 	ConditionAvailable   = "Available"
 	ConditionDegraded    = "Degraded"
+	// ConditionRemoved is on a Work only while it has spec.removal. Skein only.
+	ConditionRemoved = "Removed"
 )
+
+// ReasonConflict is the reason of a False Applied condition if the member has an object of its own by that name. Skein only.
+const ReasonConflict = "Conflict"
+
+// ReasonImmutable is the reason of a False Applied condition if the member's copy cannot take an edit, because a field is
+// immutable. Skein only.
+const ReasonImmutable = "Immutable"
+
+// ReasonInUse is the reason of a False Removed condition while something in the member needs the objects. Skein only.
+const ReasonInUse = "InUse"
 
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// Work holds objects exactly as one member should have them. It lives in that member's execution namespace,
+// Work contains objects exactly as one member should have them. It lives in that member's execution namespace,
 // karmada-es-<cluster>. Skein writes it.
 type Work struct {
 	metav1.TypeMeta `json:",inline"`
@@ -29,10 +41,10 @@ type Work struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec holds the objects, and says how to treat them.
+	// Spec contains the objects, and says how to treat them.
 	// +required
 	Spec WorkSpec `json:"spec"`
-	// Status holds what the member reports of them.
+	// Status is what the member reports of them.
 	// +optional
 	Status WorkStatus `json:"status,omitempty,omitzero"`
 }
@@ -52,10 +64,10 @@ type WorkList struct {
 
 // WorkSpec is what a member should have.
 type WorkSpec struct {
-	// Workload holds the objects.
+	// Workload contains the objects.
 	// +optional
 	Workload WorkloadTemplate `json:"workload,omitempty,omitzero"`
-	// SuspendDispatching holds back the creation and update of the objects. Their status is still collected, and
+	// SuspendDispatching suspends the creation and update of the objects. Their status is still collected, and
 	// deleting the Work still deletes them.
 	// +optional
 	SuspendDispatching bool `json:"suspendDispatching,omitempty"`
@@ -66,9 +78,50 @@ type WorkSpec struct {
 	// Repair. Skein only.
 	// +optional
 	DriftPolicy policyv1alpha1.DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are JSON pointers to the fields that are left to the member once an object exists. Skein only.
+	// +optional
+	// +listType=atomic
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange says what happens to an object that cannot take an edit, because a field is immutable. If it is
+	// empty, that is Report. Skein only.
+	// +optional
+	OnImmutableChange policyv1alpha1.ImmutableChangeAction `json:"onImmutableChange,omitempty"`
+
+	// Removal is set once the cluster is no longer to have the objects, and says what becomes of them. They are not
+	// applied while it is set. Skein only.
+	// +optional
+	Removal *Removal `json:"removal,omitempty"`
 }
 
-// WorkloadTemplate holds a Work's objects.
+// Removal says what becomes of a Work's objects, now that their cluster is no longer to have them.
+type Removal struct {
+	// Mode says whether and how the objects are deleted.
+	// +required
+	Mode RemovalMode `json:"mode"`
+
+	// Message gives the reason to a person.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// RemovalMode says whether and how a Work's objects are deleted.
+// +enum
+type RemovalMode string
+
+const (
+	// RemovalRetain keeps the objects in the member, even if the Work is deleted.
+	RemovalRetain RemovalMode = "Retain"
+	// RemovalWhenUnused has the objects deleted once nothing in the member needs them. The Work outlasts them.
+	RemovalWhenUnused RemovalMode = "WhenUnused"
+	// RemovalBackground has the objects deleted with the Work, even if they contain data, and then what they own.
+	RemovalBackground RemovalMode = "Background"
+	// RemovalForeground is Background, but what the objects own is deleted first.
+	RemovalForeground RemovalMode = "Foreground"
+	// RemovalOrphan is Background, but what the objects own stays.
+	RemovalOrphan RemovalMode = "Orphan"
+)
+
+// WorkloadTemplate contains a Work's objects.
 type WorkloadTemplate struct {
 	// Manifests are the objects, with replicas divided and overrides applied.
 	// +optional
@@ -83,15 +136,15 @@ type Manifest struct {
 
 // WorkStatus is what a member reports of a Work's objects.
 type WorkStatus struct {
-	// Conditions holds Applied, which is True once the member has accepted every object, and Dispatching, which
-	// is False while the Work is suspended.
+	// Conditions includes Applied, which is True once the member has accepted every object, and Dispatching, which
+	// is False while the Work is suspended. Under spec.removal, Removed is True once the objects have gone.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +patchStrategy=merge
 	// +patchMergeKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
-	// ManifestStatuses holds the state of each object in the member.
+	// ManifestStatuses lists the state of each object in the member.
 	// +optional
 	// +listType=atomic
 	ManifestStatuses []ManifestStatus `json:"manifestStatuses,omitempty"`
@@ -108,6 +161,12 @@ type ManifestStatus struct {
 	// Health says whether the object works.
 	// +optional
 	Health workv1alpha2.ResourceHealth `json:"health,omitempty"`
+	// HealthReason says why the object is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.
+	// +optional
+	HealthReason string `json:"healthReason,omitempty"`
+	// HealthMessage explains that to a person. Skein only.
+	// +optional
+	HealthMessage string `json:"healthMessage,omitempty"`
 	// UID is the object's UID in the member. Skein only.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`

@@ -20,10 +20,10 @@ type ResourceBinding struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec holds the template's needs, the settings of its policy, and the chosen clusters.
+	// Spec contains the template's needs, the settings of its policy, and the chosen clusters.
 	// +required
 	Spec ResourceBindingSpec `json:"spec"`
-	// Status holds the outcome of scheduling, and what each member reports.
+	// Status is the outcome of scheduling, and what each member reports.
 	// +optional
 	Status ResourceBindingStatus `json:"status,omitempty,omitzero"`
 }
@@ -53,10 +53,10 @@ type ClusterResourceBinding struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// Spec holds the template's needs, the settings of its policy, and the chosen clusters.
+	// Spec contains the template's needs, the settings of its policy, and the chosen clusters.
 	// +required
 	Spec ResourceBindingSpec `json:"spec"`
-	// Status holds the outcome of scheduling, and what each member reports.
+	// Status is the outcome of scheduling, and what each member reports.
 	// +optional
 	Status ResourceBindingStatus `json:"status,omitempty,omitzero"`
 }
@@ -97,12 +97,12 @@ type ResourceBindingSpec struct {
 	// +optional
 	// +listType=atomic
 	Clusters []TargetCluster `json:"clusters,omitempty"`
-	// Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it
-	// travels only as a dependency.
+	// Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it is propagated
+	// only as a dependency.
 	// +optional
 	Placement *policyv1alpha1.Placement `json:"placement,omitempty"`
 	// GracefulEvictionTasks are the clusters that the template is leaving, in which its old copy still runs.
-	// One that is also among clusters is losing only a part of its share.
+	// A cluster that is also in spec.clusters is losing only a part of its share.
 	// +optional
 	// +listType=map
 	// +listMapKey=fromCluster
@@ -126,7 +126,7 @@ type ResourceBindingSpec struct {
 	// afresh, without regard to where it is now.
 	// +optional
 	RescheduleTriggeredAt *metav1.Time `json:"rescheduleTriggeredAt,omitempty"`
-	// Suspension holds back scheduling, or the creation and update of copies.
+	// Suspension suspends scheduling, or the creation and update of copies.
 	// +optional
 	Suspension *Suspension `json:"suspension,omitempty"`
 	// PreserveResourcesOnDeletion leaves the copies in the members, no longer managed, when the template is deleted.
@@ -147,6 +147,13 @@ type ResourceBindingSpec struct {
 	// DriftPolicy is the claiming policy's choice of what happens to a copy that is changed in its member. Skein only.
 	// +optional
 	DriftPolicy policyv1alpha1.DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are the claiming policy's list of fields that are left to the member once a copy exists. Skein only.
+	// +optional
+	// +listType=atomic
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange is the claiming policy's choice of what happens to a copy that cannot take an edit. Skein only.
+	// +optional
+	OnImmutableChange policyv1alpha1.ImmutableChangeAction `json:"onImmutableChange,omitempty"`
 	// DisruptionBudget is the claiming policy's limit on the clusters that Skein's moves may make unavailable. Skein only.
 	// +optional
 	DisruptionBudget *policyv1alpha1.DisruptionBudget `json:"disruptionBudget,omitempty"`
@@ -166,7 +173,7 @@ type ObjectReference struct {
 	// Name is the template's name.
 	// +required
 	Name string `json:"name"`
-	// UID tells the template from an earlier one of the same name.
+	// UID distinguishes the template from an earlier one of the same name.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 	// ResourceVersion is the version of the template from which this binding was made.
@@ -195,7 +202,7 @@ type NodeClaim struct {
 	// HardNodeAffinity is the pod's required node affinity.
 	// +optional
 	HardNodeAffinity *corev1.NodeSelector `json:"hardNodeAffinity,omitempty"`
-	// NodeSelector holds labels that the node must have.
+	// NodeSelector contains labels that the node must have.
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Tolerations are the pod's tolerations of node taints.
@@ -206,7 +213,7 @@ type NodeClaim struct {
 
 // Component is one kind of pod in a template that runs several.
 type Component struct {
-	// Name tells the component from the template's others, in at most 32 characters.
+	// Name distinguishes the component from the template's others, in at most 32 characters.
 	// +required
 	Name string `json:"name"`
 	// Replicas is the number of the component's pods.
@@ -280,14 +287,14 @@ type GracefulEvictionTask struct {
 	// SuppressDeletion keeps the old copy for as long as it is true. Set it to false to have the copy removed.
 	// +optional
 	SuppressDeletion *bool `json:"suppressDeletion,omitempty"`
-	// PreservedLabelState holds labels for the replacement, read from the old copy's status.
+	// PreservedLabelState contains labels for the replacement, read from the old copy's status.
 	// +optional
 	PreservedLabelState map[string]string `json:"preservedLabelState,omitempty"`
 	// CreationTimestamp is when the eviction, and so its grace period, began. It is absent while the
 	// template has nowhere to go, and the old copy then stays whatever the purge mode.
 	// +optional
 	CreationTimestamp *metav1.Time `json:"creationTimestamp,omitempty"`
-	// ClustersBeforeFailover are the clusters that held the template when the eviction began.
+	// ClustersBeforeFailover are the clusters that had the template when the eviction began.
 	// +optional
 	// +listType=atomic
 	ClustersBeforeFailover []string `json:"clustersBeforeFailover,omitempty"`
@@ -307,7 +314,7 @@ type BindingSnapshot struct {
 	Clusters []TargetCluster `json:"clusters,omitempty"`
 }
 
-// Suspension holds back a binding's scheduling or its changes to members.
+// Suspension suspends a binding's scheduling or its changes to members.
 type Suspension struct {
 	policyv1alpha1.Suspension `json:",inline"`
 	// Scheduling keeps the binding from being scheduled, for example until a queueing system admits it.
@@ -344,14 +351,21 @@ type ResourceBindingStatus struct {
 	// LastScheduledTime is when the template was last scheduled with success.
 	// +optional
 	LastScheduledTime *metav1.Time `json:"lastScheduledTime,omitempty"`
-	// Conditions holds Scheduled, and FullyApplied, which is True once every chosen cluster has its copy.
+	// TemplateGeneration is the metadata.generation of the template that FullyApplied and aggregatedStatus speak of. It is absent
+	// for a kind that has none, such as ConfigMap. Skein only.
+	// +optional
+	TemplateGeneration int64 `json:"templateGeneration,omitempty"`
+	// TemplateRevision is an opaque digest of that template, which changes with every edit of any kind. Skein only.
+	// +optional
+	TemplateRevision string `json:"templateRevision,omitempty"`
+	// Conditions includes Scheduled, and FullyApplied, which is True while every chosen cluster has the template as it is now.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +patchStrategy=merge
 	// +patchMergeKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty" patchStrategy:"merge" patchMergeKey:"type"`
-	// AggregatedStatus holds what each member reports of its copy.
+	// AggregatedStatus is what each member reports of its copy.
 	// +optional
 	// +listType=map
 	// +listMapKey=clusterName
@@ -361,6 +375,44 @@ type ResourceBindingStatus struct {
 	// +listType=map
 	// +listMapKey=name
 	AwaitedClusters []AwaitedCluster `json:"awaitedClusters,omitempty"`
+
+	// RetainedCopies are the copies that stay in clusters where the template is no longer placed. Skein only.
+	// +optional
+	// +listType=map
+	// +listMapKey=clusterName
+	RetainedCopies []RetainedCopy `json:"retainedCopies,omitempty"`
+
+	// WithheldCopies are the copies that cannot be made or sent at present. Their clusters keep what they have. Skein only.
+	// +optional
+	// +listType=map
+	// +listMapKey=clusterName
+	WithheldCopies []WithheldCopy `json:"withheldCopies,omitempty"`
+}
+
+// WithheldCopy is a copy that its cluster is not sent, because an override fails or a dependency is missing there.
+type WithheldCopy struct {
+	// ClusterName is the member's name.
+	// +required
+	ClusterName string `json:"clusterName"`
+
+	// Reason is the cause, as one CamelCase word.
+	// +required
+	Reason string `json:"reason"`
+
+	// Message explains the cause to a person.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// RetainedCopy is a copy that stays in a cluster where its template is no longer placed. It gets no edits.
+type RetainedCopy struct {
+	// ClusterName is the member's name.
+	// +required
+	ClusterName string `json:"clusterName"`
+
+	// Message says why the copy stays.
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // AwaitedCluster is a cluster that a taint or an outage has kept a template from.
@@ -381,21 +433,29 @@ type AggregatedStatusItem struct {
 	// Status is the copy's status, or the part of it that matters for its kind.
 	// +optional
 	Status *runtime.RawExtension `json:"status,omitempty"`
-	// Applied is true once the member has accepted the copy.
+	// Applied is true while the member has the template as it is now, with the cluster's present share.
 	// +optional
 	Applied bool `json:"applied,omitempty"`
+	// AppliedReason says why the copy is not applied, as one CamelCase word. Skein only.
+	// +optional
+	AppliedReason string `json:"appliedReason,omitempty"`
 	// AppliedMessage says why the copy is not applied.
 	// +optional
 	AppliedMessage string `json:"appliedMessage,omitempty"`
-	// Health says whether the copy works.
+	// Health says whether the copy works. A copy that works, but is not the one that the cluster should have, is Unknown.
 	// +optional
 	Health ResourceHealth `json:"health,omitempty"`
+	// HealthReason says why the copy is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.
+	// +optional
+	HealthReason string `json:"healthReason,omitempty"`
+	// HealthMessage explains that to a person. Skein only.
+	// +optional
+	HealthMessage string `json:"healthMessage,omitempty"`
 	// UnhealthySince is when health last became Unhealthy, and is absent unless it is. Skein only.
 	// +optional
 	UnhealthySince *metav1.Time `json:"unhealthySince,omitempty"`
-	// ObservedGeneration is the generation of the binding that the copy answers to. It is set only while there are
-	// eviction tasks or a disruption budget, which must not go by a health that was reported of an earlier share.
-	// Skein only.
+	// ObservedGeneration is the generation of the binding that the copy reflects. It is set only while there are eviction tasks
+	// or a disruption budget, which must not rely on a health that was reported for an earlier share. Skein only.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Drift is the copy's latest drift, without the values, which are on its Work. Skein only.

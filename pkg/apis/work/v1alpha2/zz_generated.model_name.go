@@ -91,6 +91,11 @@ func (in ResourceBindingStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RetainedCopy) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.work.v1alpha2.RetainedCopy"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in SchedulePriority) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.work.v1alpha2.SchedulePriority"
 }
@@ -108,6 +113,11 @@ func (in TargetCluster) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in TargetComponent) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.work.v1alpha2.TargetComponent"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in WithheldCopy) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.work.v1alpha2.WithheldCopy"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

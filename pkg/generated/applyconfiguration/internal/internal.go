@@ -447,6 +447,11 @@ var schemaYAML = typed.YAMLObject(`types:
         map:
           elementType:
             scalar: string
+    - name: largest
+      type:
+        map:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
     - name: nodes
       type:
         list:
@@ -729,6 +734,30 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: user
       type:
         scalar: string
+- name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutCheck
+  map:
+    fields:
+    - name: intervalSeconds
+      type:
+        scalar: numeric
+    - name: max
+      type:
+        scalar: numeric
+    - name: min
+      type:
+        scalar: numeric
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: query
+      type:
+        scalar: string
+      default: ""
+    - name: server
+      type:
+        scalar: string
+      default: ""
 - name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutCluster
   map:
     fields:
@@ -752,6 +781,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: relapsed
       type:
         scalar: boolean
+    - name: result
+      type:
+        scalar: string
     - name: revision
       type:
         scalar: numeric
@@ -851,6 +883,12 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutStage
   map:
     fields:
+    - name: checks
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutCheck
+          elementRelationship: atomic
     - name: clusters
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ClusterAffinity
@@ -870,6 +908,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: soakSeconds
       type:
         scalar: numeric
+    - name: window
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutWindow
 - name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutStatus
   map:
     fields:
@@ -879,6 +920,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutApproval
           elementRelationship: atomic
+    - name: baseline
+      type:
+        scalar: string
     - name: clusters
       type:
         list:
@@ -902,6 +946,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutRevision
           elementRelationship: atomic
+    - name: inheritedFrom
+      type:
+        scalar: string
     - name: message
       type:
         scalar: string
@@ -917,6 +964,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: phase
       type:
         scalar: string
+    - name: revertsTo
+      type:
+        scalar: numeric
     - name: revision
       type:
         scalar: numeric
@@ -926,6 +976,39 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: stoppedAt
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: undo
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutUndo
+- name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutUndo
+  map:
+    fields:
+    - name: revision
+      type:
+        scalar: numeric
+      default: 0
+    - name: user
+      type:
+        scalar: string
+- name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutWindow
+  map:
+    fields:
+    - name: days
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: end
+      type:
+        scalar: string
+      default: ""
+    - name: start
+      type:
+        scalar: string
+      default: ""
+    - name: timeZone
+      type:
+        scalar: string
 - name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.SnapshotSource
   map:
     fields:
@@ -951,6 +1034,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: override
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.OverrideSpec
+    - name: rollout
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.RolloutStatus
     - name: source
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.SnapshotSource
@@ -961,15 +1047,24 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TemplateSnapshot
   map:
     fields:
+    - name: added
+      type:
+        scalar: boolean
     - name: cluster
       type:
         scalar: string
+    - name: deleted
+      type:
+        scalar: boolean
     - name: generation
       type:
         scalar: numeric
     - name: object
       type:
         namedType: __untyped_atomic_
+    - name: onHost
+      type:
+        scalar: boolean
     - name: overrides
       type:
         list:
@@ -1004,6 +1099,46 @@ var schemaYAML = typed.YAMLObject(`types:
   map:
     fields:
     - name: clusterNames
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+- name: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngress
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: io.k8s.api.networking.v1.IngressSpec
+      default: {}
+    - name: status
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngressStatus
+      default: {}
+- name: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.MultiClusterIngressStatus
+  map:
+    fields:
+    - name: loadBalancer
+      type:
+        namedType: io.k8s.api.networking.v1.IngressLoadBalancerStatus
+      default: {}
+    - name: serviceLocations
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.ServiceLocation
+          elementRelationship: atomic
+    - name: trafficBlockClusters
       type:
         list:
           elementType:
@@ -1073,6 +1208,19 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             scalar: string
           elementRelationship: atomic
+- name: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.ServiceLocation
+  map:
+    fields:
+    - name: clusters
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: name
+      type:
+        scalar: string
+      default: ""
 - name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ApplicationFailoverBehavior
   map:
     fields:
@@ -1296,6 +1444,21 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: maxUnavailable
       type:
         namedType: io.k8s.apimachinery.pkg.util.intstr.IntOrString
+- name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.EnvOverrider
+  map:
+    fields:
+    - name: containerName
+      type:
+        scalar: string
+    - name: operator
+      type:
+        scalar: string
+      default: ""
+    - name: value
+      type:
+        map:
+          elementType:
+            scalar: string
 - name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.FailbackBehavior
   map:
     fields:
@@ -1580,6 +1743,12 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.CommandArgsOverrider
           elementRelationship: atomic
+    - name: envOverrider
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.EnvOverrider
+          elementRelationship: atomic
     - name: fieldOverrider
       type:
         list:
@@ -1696,6 +1865,12 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: Abort
+    - name: createOnlyFields
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
     - name: dependentOverrides
       type:
         list:
@@ -1711,6 +1886,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: failover
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.FailoverBehavior
+    - name: onImmutableChange
+      type:
+        scalar: string
     - name: placement
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.Placement
@@ -1785,6 +1963,10 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: observedGeneration
       type:
         scalar: numeric
+    - name: ready
+      type:
+        scalar: numeric
+      default: 0
 - name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ReplicaLimit
   map:
     fields:
@@ -1816,17 +1998,42 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: weightPreference
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ClusterPreferences
+- name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ResourceExclusion
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: labelSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: name
+      type:
+        scalar: string
+    - name: namespace
+      type:
+        scalar: string
 - name: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ResourceSelector
   map:
     fields:
     - name: apiVersion
       type:
         scalar: string
-      default: ""
+    - name: exclude
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ResourceExclusion
+          elementRelationship: atomic
+    - name: helmRelease
+      type:
+        scalar: string
     - name: kind
       type:
         scalar: string
-      default: ""
     - name: labelSelector
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
@@ -1866,7 +2073,6 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: minGroups
       type:
         scalar: numeric
-      default: 1
     - name: spreadByField
       type:
         scalar: string
@@ -2068,43 +2274,6 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: com.github.skein-dev.skein.pkg.apis.remedy.v1alpha1.DecisionMatch
           elementRelationship: atomic
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.AggregatedStatusItem
-  map:
-    fields:
-    - name: applied
-      type:
-        scalar: boolean
-    - name: appliedMessage
-      type:
-        scalar: string
-    - name: clusterName
-      type:
-        scalar: string
-      default: ""
-    - name: status
-      type:
-        namedType: __untyped_atomic_
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ClusterResourceBinding
-  map:
-    fields:
-    - name: apiVersion
-      type:
-        scalar: string
-    - name: kind
-      type:
-        scalar: string
-    - name: metadata
-      type:
-        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
-      default: {}
-    - name: spec
-      type:
-        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingSpec
-      default: {}
-    - name: status
-      type:
-        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingStatus
-      default: {}
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.Manifest
   map:
     elementType:
@@ -2132,6 +2301,12 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: health
       type:
         scalar: string
+    - name: healthMessage
+      type:
+        scalar: string
+    - name: healthReason
+      type:
+        scalar: string
     - name: identifier
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceIdentifier
@@ -2142,88 +2317,16 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: uid
       type:
         scalar: string
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ObjectReference
+- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.Removal
   map:
     fields:
-    - name: apiVersion
+    - name: message
+      type:
+        scalar: string
+    - name: mode
       type:
         scalar: string
       default: ""
-    - name: kind
-      type:
-        scalar: string
-      default: ""
-    - name: name
-      type:
-        scalar: string
-      default: ""
-    - name: namespace
-      type:
-        scalar: string
-    - name: replicas
-      type:
-        scalar: numeric
-    - name: resourcePerReplicas
-      type:
-        map:
-          elementType:
-            namedType: io.k8s.apimachinery.pkg.api.resource.Quantity
-    - name: resourceVersion
-      type:
-        scalar: string
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBinding
-  map:
-    fields:
-    - name: apiVersion
-      type:
-        scalar: string
-    - name: kind
-      type:
-        scalar: string
-    - name: metadata
-      type:
-        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
-      default: {}
-    - name: spec
-      type:
-        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingSpec
-      default: {}
-    - name: status
-      type:
-        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingStatus
-      default: {}
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingSpec
-  map:
-    fields:
-    - name: clusters
-      type:
-        list:
-          elementType:
-            namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.TargetCluster
-          elementRelationship: atomic
-    - name: resource
-      type:
-        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ObjectReference
-      default: {}
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceBindingStatus
-  map:
-    fields:
-    - name: aggregatedStatus
-      type:
-        list:
-          elementType:
-            namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.AggregatedStatusItem
-          elementRelationship: associative
-          keys:
-          - clusterName
-    - name: conditions
-      type:
-        list:
-          elementType:
-            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
-          elementRelationship: associative
-          keys:
-          - type
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.ResourceIdentifier
   map:
     fields:
@@ -2253,16 +2356,6 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: ""
-- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.TargetCluster
-  map:
-    fields:
-    - name: name
-      type:
-        scalar: string
-      default: ""
-    - name: replicas
-      type:
-        scalar: numeric
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.Work
   map:
     fields:
@@ -2287,12 +2380,24 @@ var schemaYAML = typed.YAMLObject(`types:
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.WorkSpec
   map:
     fields:
+    - name: createOnlyFields
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
     - name: driftPolicy
+      type:
+        scalar: string
+    - name: onImmutableChange
       type:
         scalar: string
     - name: preserveResourcesOnDeletion
       type:
         scalar: boolean
+    - name: removal
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.Removal
     - name: suspendDispatching
       type:
         scalar: boolean
@@ -2335,6 +2440,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: appliedMessage
       type:
         scalar: string
+    - name: appliedReason
+      type:
+        scalar: string
     - name: clusterName
       type:
         scalar: string
@@ -2343,6 +2451,12 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.Drift
     - name: health
+      type:
+        scalar: string
+    - name: healthMessage
+      type:
+        scalar: string
+    - name: healthReason
       type:
         scalar: string
     - name: observedGeneration
@@ -2613,6 +2727,12 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: string
       default: Abort
+    - name: createOnlyFields
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
     - name: disruptionBudget
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.DisruptionBudget
@@ -2630,6 +2750,9 @@ var schemaYAML = typed.YAMLObject(`types:
           elementRelationship: associative
           keys:
           - fromCluster
+    - name: onImmutableChange
+      type:
+        scalar: string
     - name: placement
       type:
         namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.Placement
@@ -2706,10 +2829,42 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: lastScheduledTime
       type:
         namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Time
+    - name: retainedCopies
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.RetainedCopy
+          elementRelationship: associative
+          keys:
+          - clusterName
     - name: schedulerObservedGeneration
       type:
         scalar: numeric
     - name: schedulerObservingAffinityName
+      type:
+        scalar: string
+    - name: templateGeneration
+      type:
+        scalar: numeric
+    - name: templateRevision
+      type:
+        scalar: string
+    - name: withheldCopies
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.WithheldCopy
+          elementRelationship: associative
+          keys:
+          - clusterName
+- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.RetainedCopy
+  map:
+    fields:
+    - name: clusterName
+      type:
+        scalar: string
+      default: ""
+    - name: message
       type:
         scalar: string
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.SchedulePriority
@@ -2758,6 +2913,20 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+- name: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.WithheldCopy
+  map:
+    fields:
+    - name: clusterName
+      type:
+        scalar: string
+      default: ""
+    - name: message
+      type:
+        scalar: string
+    - name: reason
+      type:
+        scalar: string
+      default: ""
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha2.WorkloadAffinityGroups
   map:
     fields:
@@ -3247,6 +3416,153 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: value
       type:
         scalar: string
+- name: io.k8s.api.core.v1.TypedLocalObjectReference
+  map:
+    fields:
+    - name: apiGroup
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+      default: ""
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    elementRelationship: atomic
+- name: io.k8s.api.networking.v1.HTTPIngressPath
+  map:
+    fields:
+    - name: backend
+      type:
+        namedType: io.k8s.api.networking.v1.IngressBackend
+      default: {}
+    - name: path
+      type:
+        scalar: string
+    - name: pathType
+      type:
+        scalar: string
+- name: io.k8s.api.networking.v1.HTTPIngressRuleValue
+  map:
+    fields:
+    - name: paths
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.networking.v1.HTTPIngressPath
+          elementRelationship: atomic
+- name: io.k8s.api.networking.v1.IngressBackend
+  map:
+    fields:
+    - name: resource
+      type:
+        namedType: io.k8s.api.core.v1.TypedLocalObjectReference
+    - name: service
+      type:
+        namedType: io.k8s.api.networking.v1.IngressServiceBackend
+- name: io.k8s.api.networking.v1.IngressLoadBalancerIngress
+  map:
+    fields:
+    - name: hostname
+      type:
+        scalar: string
+    - name: ip
+      type:
+        scalar: string
+    - name: ports
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.networking.v1.IngressPortStatus
+          elementRelationship: atomic
+- name: io.k8s.api.networking.v1.IngressLoadBalancerStatus
+  map:
+    fields:
+    - name: ingress
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.networking.v1.IngressLoadBalancerIngress
+          elementRelationship: atomic
+- name: io.k8s.api.networking.v1.IngressPortStatus
+  map:
+    fields:
+    - name: error
+      type:
+        scalar: string
+    - name: port
+      type:
+        scalar: numeric
+      default: 0
+    - name: protocol
+      type:
+        scalar: string
+      default: ""
+- name: io.k8s.api.networking.v1.IngressRule
+  map:
+    fields:
+    - name: host
+      type:
+        scalar: string
+    - name: http
+      type:
+        namedType: io.k8s.api.networking.v1.HTTPIngressRuleValue
+- name: io.k8s.api.networking.v1.IngressServiceBackend
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+      default: ""
+    - name: port
+      type:
+        namedType: io.k8s.api.networking.v1.ServiceBackendPort
+      default: {}
+- name: io.k8s.api.networking.v1.IngressSpec
+  map:
+    fields:
+    - name: defaultBackend
+      type:
+        namedType: io.k8s.api.networking.v1.IngressBackend
+    - name: ingressClassName
+      type:
+        scalar: string
+    - name: rules
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.networking.v1.IngressRule
+          elementRelationship: atomic
+    - name: tls
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.api.networking.v1.IngressTLS
+          elementRelationship: atomic
+- name: io.k8s.api.networking.v1.IngressTLS
+  map:
+    fields:
+    - name: hosts
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: secretName
+      type:
+        scalar: string
+- name: io.k8s.api.networking.v1.ServiceBackendPort
+  map:
+    fields:
+    - name: name
+      type:
+        scalar: string
+    - name: number
+      type:
+        scalar: numeric
+    elementRelationship: atomic
 - name: io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSON
   scalar: untyped
   list:

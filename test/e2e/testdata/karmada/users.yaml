@@ -33,7 +33,7 @@ spec:
       containers:
       - {name: app, image: "registry.example/app:1", envFrom: [{configMapRef: {name: settings}}, {secretRef: {name: key}}]}
 ---
-# No member has room for one of its pods.
+# No member has capacity for one of its pods.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {namespace: shop, name: big}
@@ -82,7 +82,7 @@ spec:
 ---
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
-metadata: {namespace: shop, name: by-room}
+metadata: {namespace: shop, name: by-capacity}
 spec:
   resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: big}]
   placement: {replicaScheduling: {replicaSchedulingType: Divided, weightPreference: {dynamicWeight: AvailableReplicas}}}

@@ -22,7 +22,7 @@ type ClusterApplyConfiguration struct {
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
 	// Spec says how to reach the member, and where it is.
 	Spec *ClusterSpecApplyConfiguration `json:"spec,omitempty"`
-	// Status holds what was last seen of the member.
+	// Status is what was last seen of the member.
 	Status *ClusterStatusApplyConfiguration `json:"status,omitempty"`
 }
 

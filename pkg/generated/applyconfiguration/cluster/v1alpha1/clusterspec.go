@@ -12,7 +12,7 @@ import (
 //
 // ClusterSpec says how to reach a member, and describes it to policies.
 type ClusterSpecApplyConfiguration struct {
-	// ID tells the member from every other cluster, whatever its name: the UID of its kube-system namespace.
+	// ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace.
 	// Once set it cannot be changed.
 	ID *string `json:"id,omitempty"`
 	// SyncMode says which side carries Works to the member.
@@ -30,7 +30,7 @@ type ClusterSpecApplyConfiguration struct {
 	InsecureSkipTLSVerification *bool `json:"insecureSkipTLSVerification,omitempty"`
 	// ProxyURL is the http, https or socks5 proxy through which the member is reached.
 	ProxyURL *string `json:"proxyURL,omitempty"`
-	// ProxyHeader holds HTTP headers to send to that proxy. Several values of one header are separated by commas.
+	// ProxyHeader contains HTTP headers to send to that proxy. Several values of one header are separated by commas.
 	ProxyHeader map[string]string `json:"proxyHeader,omitempty"`
 	// Provider names who runs the member's machines. Policies can select and spread by it.
 	Provider *string `json:"provider,omitempty"`

@@ -15,7 +15,7 @@ type ClusterStatusApplyConfiguration struct {
 	KubernetesVersion *string `json:"kubernetesVersion,omitempty"`
 	// APIEnablements lists the kinds that the member serves. A template is placed only where its kind is served.
 	APIEnablements []APIEnablementApplyConfiguration `json:"apiEnablements,omitempty"`
-	// Conditions holds Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial,
+	// Conditions includes Ready, CompleteAPIEnablements, which is False while the list of served kinds is partial,
 	// and whatever outside monitors add.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 	// NodeSummary counts the member's nodes.
@@ -24,7 +24,7 @@ type ClusterStatusApplyConfiguration struct {
 	ResourceSummary *ResourceSummaryApplyConfiguration `json:"resourceSummary,omitempty"`
 	// RemedyActions are the actions that the member's conditions call for, such as TrafficControl.
 	RemedyActions []string `json:"remedyActions,omitempty"`
-	// NodePools holds the room on each ready, schedulable node, grouped by equal labels and taints. Skein only.
+	// NodePools lists the free capacity of each ready, schedulable node, grouped by equal labels and taints. Skein only.
 	NodePools []NodePoolApplyConfiguration `json:"nodePools,omitempty"`
 }
 

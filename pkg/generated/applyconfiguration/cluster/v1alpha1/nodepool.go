@@ -9,13 +9,15 @@ import (
 // NodePoolApplyConfiguration represents a declarative configuration of the NodePool type for use
 // with apply.
 //
-// NodePool is a set of nodes that a pod's node selector and tolerations cannot tell apart, except by hostname.
+// NodePool is a set of nodes that a pod's node selector and tolerations cannot distinguish, except by hostname.
 type NodePoolApplyConfiguration struct {
 	// Labels are the nodes' labels, without kubernetes.io/hostname.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Taints are the nodes' taints.
 	Taints []v1.Taint `json:"taints,omitempty"`
-	// Nodes holds the room on each node.
+	// Largest has, for each resource, the most that one of the nodes offers to pods.
+	Largest *v1.ResourceList `json:"largest,omitempty"`
+	// Nodes lists the free capacity of each node.
 	Nodes []NodeRoomApplyConfiguration `json:"nodes,omitempty"`
 }
 
@@ -46,6 +48,14 @@ func (b *NodePoolApplyConfiguration) WithTaints(values ...v1.Taint) *NodePoolApp
 	for i := range values {
 		b.Taints = append(b.Taints, values[i])
 	}
+	return b
+}
+
+// WithLargest sets the Largest field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Largest field is set to the value of the last call.
+func (b *NodePoolApplyConfiguration) WithLargest(value v1.ResourceList) *NodePoolApplyConfiguration {
+	b.Largest = &value
 	return b
 }
 

@@ -9,7 +9,7 @@ import (
 // NodeRoomApplyConfiguration represents a declarative configuration of the NodeRoom type for use
 // with apply.
 //
-// NodeRoom is the room on one node.
+// NodeRoom is the free capacity of one node.
 type NodeRoomApplyConfiguration struct {
 	// Hostname is the node's kubernetes.io/hostname label.
 	Hostname *string `json:"hostname,omitempty"`

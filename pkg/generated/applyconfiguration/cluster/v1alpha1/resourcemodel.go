@@ -7,7 +7,7 @@ package v1alpha1
 //
 // ResourceModel is one grade of node.
 type ResourceModelApplyConfiguration struct {
-	// Grade numbers the model. Higher grades have more free.
+	// Grade numbers the model. Higher grades have more free resources.
 	Grade *int32 `json:"grade,omitempty"`
 	// Ranges bound the free resources of a node of this grade.
 	Ranges []ResourceModelRangeApplyConfiguration `json:"ranges,omitempty"`

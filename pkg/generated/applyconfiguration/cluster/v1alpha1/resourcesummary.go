@@ -13,7 +13,8 @@ import (
 type ResourceSummaryApplyConfiguration struct {
 	// Allocatable is what the nodes offer to pods.
 	Allocatable *v1.ResourceList `json:"allocatable,omitempty"`
-	// Allocating is what is requested by pods that are not yet on a node.
+	// Allocating is what is requested by pods that are not yet on a node. A pod that no node could run, even an empty one, adds
+	// only to the number of pods.
 	Allocating *v1.ResourceList `json:"allocating,omitempty"`
 	// Allocated is what is requested by pods on nodes.
 	Allocated *v1.ResourceList `json:"allocated,omitempty"`

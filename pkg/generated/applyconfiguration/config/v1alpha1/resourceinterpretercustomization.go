@@ -21,7 +21,7 @@ type ResourceInterpreterCustomizationApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// Standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// Spec names the kind, and holds the scripts.
+	// Spec names the kind, and contains the scripts.
 	Spec *ResourceInterpreterCustomizationSpecApplyConfiguration `json:"spec,omitempty"`
 }
 

@@ -5,7 +5,7 @@ package v1alpha1
 // ResourceInterpreterCustomizationSpecApplyConfiguration represents a declarative configuration of the ResourceInterpreterCustomizationSpec type for use
 // with apply.
 //
-// ResourceInterpreterCustomizationSpec names a kind, and holds its scripts.
+// ResourceInterpreterCustomizationSpec names a kind, and contains its scripts.
 type ResourceInterpreterCustomizationSpecApplyConfiguration struct {
 	// Target is the kind that the scripts are for.
 	Target *CustomizationTargetApplyConfiguration `json:"target,omitempty"`

@@ -11,7 +11,7 @@ import (
 //
 // ResourceInterpreterWebhook is one server, which is sent a ResourceInterpreterContext and answers with one.
 type ResourceInterpreterWebhookApplyConfiguration struct {
-	// Name tells the webhook from the configuration's others.
+	// Name distinguishes the webhook from the configuration's others.
 	Name *string `json:"name,omitempty"`
 	// ClientConfig says where the server is, and who signed its certificate. A service is one on the host.
 	ClientConfig *v1.WebhookClientConfig `json:"clientConfig,omitempty"`

@@ -17,7 +17,7 @@ type RolloutApprovalApplyConfiguration struct {
 	Stage *string `json:"stage,omitempty"`
 	// User gave the approval. The server sets it.
 	User *string `json:"user,omitempty"`
-	// Time is when. The server sets it.
+	// Time is when the approval was given. The server sets it.
 	Time *v1.Time `json:"time,omitempty"`
 }
 

@@ -12,21 +12,24 @@ import (
 //
 // RolloutCluster is one cluster's part in a rollout.
 type RolloutClusterApplyConfiguration struct {
-	// Name is the cluster's.
+	// Name is the cluster's name.
 	Name *string `json:"name,omitempty"`
-	// Stage is the one that it belongs to.
+	// Stage is the stage that the cluster belongs to.
 	Stage *string `json:"stage,omitempty"`
-	// Revision is the one that its copies are made from.
+	// Revision is the revision that the cluster's copies are made from.
 	Revision *int64 `json:"revision,omitempty"`
-	// Phase says how far it has come with the newest revision.
+	// Phase says how far the cluster has come with the newest revision.
 	Phase *fleetv1alpha1.RolloutClusterPhase `json:"phase,omitempty"`
-	// Message says what keeps it from being healthy, or from being updated.
+	// Result is how the cluster had fared with the newest revision when that failed. It outlasts a rollback, and is cleared by a
+	// retry or a newer revision.
+	Result *fleetv1alpha1.RolloutClusterResult `json:"result,omitempty"`
+	// Message says what keeps the cluster from being healthy, or from being updated.
 	Message *string `json:"message,omitempty"`
-	// DeadlineFrom is when its deadline began to run, moved on by the time that it has stood still.
+	// DeadlineFrom is when the cluster's deadline began to run, moved forward by any time for which the deadlines were stopped.
 	DeadlineFrom *v1.Time `json:"deadlineFrom,omitempty"`
-	// HealthySince is when its soak began.
+	// HealthySince is when the cluster's soak began.
 	HealthySince *v1.Time `json:"healthySince,omitempty"`
-	// Relapsed says that it has lost its health during a soak.
+	// Relapsed is true if the cluster became unhealthy during a soak.
 	Relapsed *bool `json:"relapsed,omitempty"`
 }
 
@@ -65,6 +68,14 @@ func (b *RolloutClusterApplyConfiguration) WithRevision(value int64) *RolloutClu
 // If called multiple times, the Phase field is set to the value of the last call.
 func (b *RolloutClusterApplyConfiguration) WithPhase(value fleetv1alpha1.RolloutClusterPhase) *RolloutClusterApplyConfiguration {
 	b.Phase = &value
+	return b
+}
+
+// WithResult sets the Result field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Result field is set to the value of the last call.
+func (b *RolloutClusterApplyConfiguration) WithResult(value fleetv1alpha1.RolloutClusterResult) *RolloutClusterApplyConfiguration {
+	b.Result = &value
 	return b
 }
 

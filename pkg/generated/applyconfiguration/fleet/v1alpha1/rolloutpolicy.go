@@ -15,7 +15,7 @@ import (
 // with apply.
 //
 // RolloutPolicy sends changes to templates of its namespace, and to their overrides, to the clusters in stages.
-// The templates that it selects advance together. Scaling, failover and deletion do not wait.
+// The templates that it selects, and what they refer to, are added, edited and deleted together. Placement does not wait.
 type RolloutPolicyApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// Standard object metadata.

@@ -19,9 +19,9 @@ type RolloutSpecApplyConfiguration struct {
 	Stages []RolloutStageApplyConfiguration `json:"stages,omitempty"`
 	// OnFailure says what happens when a cluster misses its deadline. The default is Halt.
 	OnFailure *fleetv1alpha1.RolloutFailureAction `json:"onFailure,omitempty"`
-	// Paused sends no further cluster a new revision, and stops the deadlines.
+	// Paused stops the rollout from sending a new revision to any more clusters, and stops the deadlines.
 	Paused *bool `json:"paused,omitempty"`
-	// Retry has a revision that failed tried again whenever its value changes. `skein rollout resume` raises it.
+	// Retry makes the rollout try a failed revision again whenever this value changes. `skein rollout resume` raises it.
 	Retry *int32 `json:"retry,omitempty"`
 	// RevisionHistoryLimit is how many revisions are kept, from 1 to 100. The default is 10. The last good one,
 	// and any that a cluster is at, are kept besides.

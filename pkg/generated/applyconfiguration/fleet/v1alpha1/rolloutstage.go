@@ -16,17 +16,22 @@ type RolloutStageApplyConfiguration struct {
 	Name *string `json:"name,omitempty"`
 	// Clusters chooses the stage's clusters. If it is not set, the stage takes all that no earlier one has.
 	Clusters *policyv1alpha1.ClusterAffinityApplyConfiguration `json:"clusters,omitempty"`
-	// MaxConcurrent is how many of them may be updating or soaking at once: a number, or a percentage that is
+	// MaxConcurrent is how many of the stage's clusters may be updating or soaking at once: a number, or a percentage that is
 	// rounded down to no less than one. The default is 100%.
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
-	// SoakSeconds is how long each must stay healthy without a break.
+	// SoakSeconds is how long each cluster must stay healthy without a break.
 	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
-	// DeadlineSeconds is how long each has to become healthy. One that does, and loses its health while it soaks,
-	// has soakSeconds more to regain it. The default is 600.
+	// DeadlineSeconds is how long each cluster has to become healthy. A cluster that becomes unhealthy again while it soaks
+	// gets soakSeconds more to recover. The default is 600.
 	DeadlineSeconds *int32 `json:"deadlineSeconds,omitempty"`
 	// RequireApproval keeps the stage from starting until someone approves it for the revision, through the
 	// approval subresource.
 	RequireApproval *bool `json:"requireApproval,omitempty"`
+	// Checks are measured for each cluster when its soak begins, at intervals, and once more before it passes. A value out of
+	// bounds, or a missing answer, fails the stage. There may be up to 10.
+	Checks []RolloutCheckApplyConfiguration `json:"checks,omitempty"`
+	// Window limits when the stage's clusters may be sent a new revision. A rollback does not wait for it.
+	Window *RolloutWindowApplyConfiguration `json:"window,omitempty"`
 }
 
 // RolloutStageApplyConfiguration constructs a declarative configuration of the RolloutStage type for use with
@@ -80,5 +85,26 @@ func (b *RolloutStageApplyConfiguration) WithDeadlineSeconds(value int32) *Rollo
 // If called multiple times, the RequireApproval field is set to the value of the last call.
 func (b *RolloutStageApplyConfiguration) WithRequireApproval(value bool) *RolloutStageApplyConfiguration {
 	b.RequireApproval = &value
+	return b
+}
+
+// WithChecks adds the given value to the Checks field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Checks field.
+func (b *RolloutStageApplyConfiguration) WithChecks(values ...*RolloutCheckApplyConfiguration) *RolloutStageApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithChecks")
+		}
+		b.Checks = append(b.Checks, *values[i])
+	}
+	return b
+}
+
+// WithWindow sets the Window field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Window field is set to the value of the last call.
+func (b *RolloutStageApplyConfiguration) WithWindow(value *RolloutWindowApplyConfiguration) *RolloutStageApplyConfiguration {
+	b.Window = value
 	return b
 }

@@ -5,6 +5,7 @@ package v1alpha1
 import (
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	types "k8s.io/apimachinery/pkg/types"
 	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -19,25 +20,34 @@ type RolloutStatusApplyConfiguration struct {
 	ObservedInputs *string `json:"observedInputs,omitempty"`
 	// ObservedRetry is the value of spec.retry that was last acted on.
 	ObservedRetry *int32 `json:"observedRetry,omitempty"`
+	// Baseline is the policy's resourceVersion when it was first seen. Templates that were stored before are its first revision.
+	Baseline *string `json:"baseline,omitempty"`
+	// InheritedFrom is the UID of a deleted policy of this name, whose revisions and snapshots this one has taken over.
+	InheritedFrom *types.UID `json:"inheritedFrom,omitempty"`
 	// Phase says how far the newest revision has come.
 	Phase *fleetv1alpha1.RolloutPhase `json:"phase,omitempty"`
 	// Message says what the rollout waits for, or why it failed.
 	Message *string `json:"message,omitempty"`
 	// Revision is the number of the newest revision.
 	Revision *int64 `json:"revision,omitempty"`
-	// GoodRevision is the last that passed every stage. A cluster that is not listed in clusters gets it.
+	// GoodRevision is the last revision that passed every stage. A cluster that is not listed in clusters gets it.
 	GoodRevision *int64 `json:"goodRevision,omitempty"`
+	// RevertsTo is an earlier complete revision to which the newest one returns the templates, as after `helm rollback`.
+	RevertsTo *int64 `json:"revertsTo,omitempty"`
+	// Undo asks for every cluster to return to a complete revision at once. Only the approval subresource sets it, and the
+	// controller clears it.
+	Undo *RolloutUndoApplyConfiguration `json:"undo,omitempty"`
 	// Stage is the stage that is running, awaits approval or failed.
 	Stage *string `json:"stage,omitempty"`
-	// StoppedAt is since when the deadlines have stood still, for a pause or an approval.
+	// StoppedAt is when the deadlines were stopped, because the rollout is paused or awaits approval.
 	StoppedAt *v1.Time `json:"stoppedAt,omitempty"`
-	// Clusters are those that hold any of the templates, by stage and then by name.
+	// Clusters are the clusters that have any of the templates, sorted by stage and then by name.
 	Clusters []RolloutClusterApplyConfiguration `json:"clusters,omitempty"`
 	// Approvals are those of the newest revision. Only the approval subresource adds to them.
 	Approvals []RolloutApprovalApplyConfiguration `json:"approvals,omitempty"`
 	// History lists the revisions that are kept, oldest first.
 	History []RolloutRevisionApplyConfiguration `json:"history,omitempty"`
-	// Conditions are Ready and, only while they hold, EmptyStages and Overlapping.
+	// Conditions are Ready and, only while they are true, Stalled, EmptyStages and Overlapping.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -71,6 +81,22 @@ func (b *RolloutStatusApplyConfiguration) WithObservedRetry(value int32) *Rollou
 	return b
 }
 
+// WithBaseline sets the Baseline field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Baseline field is set to the value of the last call.
+func (b *RolloutStatusApplyConfiguration) WithBaseline(value string) *RolloutStatusApplyConfiguration {
+	b.Baseline = &value
+	return b
+}
+
+// WithInheritedFrom sets the InheritedFrom field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the InheritedFrom field is set to the value of the last call.
+func (b *RolloutStatusApplyConfiguration) WithInheritedFrom(value types.UID) *RolloutStatusApplyConfiguration {
+	b.InheritedFrom = &value
+	return b
+}
+
 // WithPhase sets the Phase field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Phase field is set to the value of the last call.
@@ -100,6 +126,22 @@ func (b *RolloutStatusApplyConfiguration) WithRevision(value int64) *RolloutStat
 // If called multiple times, the GoodRevision field is set to the value of the last call.
 func (b *RolloutStatusApplyConfiguration) WithGoodRevision(value int64) *RolloutStatusApplyConfiguration {
 	b.GoodRevision = &value
+	return b
+}
+
+// WithRevertsTo sets the RevertsTo field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RevertsTo field is set to the value of the last call.
+func (b *RolloutStatusApplyConfiguration) WithRevertsTo(value int64) *RolloutStatusApplyConfiguration {
+	b.RevertsTo = &value
+	return b
+}
+
+// WithUndo sets the Undo field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Undo field is set to the value of the last call.
+func (b *RolloutStatusApplyConfiguration) WithUndo(value *RolloutUndoApplyConfiguration) *RolloutStatusApplyConfiguration {
+	b.Undo = value
 	return b
 }
 

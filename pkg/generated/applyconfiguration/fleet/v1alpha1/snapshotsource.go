@@ -17,7 +17,7 @@ type SnapshotSourceApplyConfiguration struct {
 	Kind *string `json:"kind,omitempty"`
 	// Name is its name.
 	Name *string `json:"name,omitempty"`
-	// UID tells it from others that have had that name.
+	// UID distinguishes the object from others that have had the same name.
 	UID *types.UID `json:"uid,omitempty"`
 }
 

@@ -9,7 +9,7 @@ import (
 // SnapshotSpecApplyConfiguration represents a declarative configuration of the SnapshotSpec type for use
 // with apply.
 //
-// SnapshotSpec is one recorded object. Exactly one of template and override is set.
+// SnapshotSpec is one recorded object. Exactly one of template, override and rollout is set.
 type SnapshotSpecApplyConfiguration struct {
 	// Source names the object, which is in the snapshot's own namespace.
 	Source *SnapshotSourceApplyConfiguration `json:"source,omitempty"`
@@ -17,6 +17,8 @@ type SnapshotSpecApplyConfiguration struct {
 	Template *TemplateSnapshotApplyConfiguration `json:"template,omitempty"`
 	// Override is the spec of the object, if that is an override policy.
 	Override *policyv1alpha1.OverrideSpecApplyConfiguration `json:"override,omitempty"`
+	// Rollout is the last status of the object, if that is a rollout policy which was deleted while it held clusters back.
+	Rollout *RolloutStatusApplyConfiguration `json:"rollout,omitempty"`
 }
 
 // SnapshotSpecApplyConfiguration constructs a declarative configuration of the SnapshotSpec type for use with
@@ -46,5 +48,13 @@ func (b *SnapshotSpecApplyConfiguration) WithTemplate(value *TemplateSnapshotApp
 // If called multiple times, the Override field is set to the value of the last call.
 func (b *SnapshotSpecApplyConfiguration) WithOverride(value *policyv1alpha1.OverrideSpecApplyConfiguration) *SnapshotSpecApplyConfiguration {
 	b.Override = value
+	return b
+}
+
+// WithRollout sets the Rollout field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Rollout field is set to the value of the last call.
+func (b *SnapshotSpecApplyConfiguration) WithRollout(value *RolloutStatusApplyConfiguration) *SnapshotSpecApplyConfiguration {
+	b.Rollout = value
 	return b
 }

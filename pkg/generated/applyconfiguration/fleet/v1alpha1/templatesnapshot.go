@@ -11,16 +11,22 @@ import (
 //
 // TemplateSnapshot is what a template's copies are made from, from one revision until its next snapshot.
 type TemplateSnapshotApplyConfiguration struct {
-	// Revision is the first that it belongs to.
+	// Revision is the first revision that this snapshot belongs to.
 	Revision *int64 `json:"revision,omitempty"`
-	// Generation is the one that the template had.
+	// Added is true if the template is in no earlier revision.
+	Added *bool `json:"added,omitempty"`
+	// Deleted is true if the template is not in this revision. Object is then what it last was.
+	Deleted *bool `json:"deleted,omitempty"`
+	// OnHost is true if the template is a host object.
+	OnHost *bool `json:"onHost,omitempty"`
+	// Generation is the template's generation when the snapshot was taken.
 	Generation *int64 `json:"generation,omitempty"`
 	// Object is the template, without its status and the metadata that the server sets.
 	Object *runtime.RawExtension `json:"object,omitempty"`
 	// Overrides name the snapshots of the override policies that selected it, in the order that they apply.
 	Overrides []string `json:"overrides,omitempty"`
 	// Cluster is set if object is not the template but this cluster's copy, which was out of date when the
-	// policy first selected the template.
+	// policy first selected the template, or which a relabel or an edited customization would have changed.
 	Cluster *string `json:"cluster,omitempty"`
 	// Replicas is the share that this cluster had.
 	Replicas *int32 `json:"replicas,omitempty"`
@@ -37,6 +43,30 @@ func TemplateSnapshot() *TemplateSnapshotApplyConfiguration {
 // If called multiple times, the Revision field is set to the value of the last call.
 func (b *TemplateSnapshotApplyConfiguration) WithRevision(value int64) *TemplateSnapshotApplyConfiguration {
 	b.Revision = &value
+	return b
+}
+
+// WithAdded sets the Added field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Added field is set to the value of the last call.
+func (b *TemplateSnapshotApplyConfiguration) WithAdded(value bool) *TemplateSnapshotApplyConfiguration {
+	b.Added = &value
+	return b
+}
+
+// WithDeleted sets the Deleted field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Deleted field is set to the value of the last call.
+func (b *TemplateSnapshotApplyConfiguration) WithDeleted(value bool) *TemplateSnapshotApplyConfiguration {
+	b.Deleted = &value
+	return b
+}
+
+// WithOnHost sets the OnHost field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OnHost field is set to the value of the last call.
+func (b *TemplateSnapshotApplyConfiguration) WithOnHost(value bool) *TemplateSnapshotApplyConfiguration {
+	b.OnHost = &value
 	return b
 }
 

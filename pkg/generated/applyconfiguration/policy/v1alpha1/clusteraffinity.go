@@ -9,7 +9,7 @@ import (
 // ClusterAffinityApplyConfiguration represents a declarative configuration of the ClusterAffinity type for use
 // with apply.
 //
-// ClusterAffinity matches clusters. Every part that is set must hold, so an empty one matches them all.
+// ClusterAffinity matches clusters. Every part that is set must match, so an empty one matches them all.
 type ClusterAffinityApplyConfiguration struct {
 	// LabelSelector matches clusters by their labels.
 	LabelSelector *v1.LabelSelectorApplyConfiguration `json:"labelSelector,omitempty"`

@@ -15,8 +15,8 @@ type ClusterAffinityTermApplyConfiguration struct {
 	// shows the one in use.
 	AffinityName                      *string `json:"affinityName,omitempty"`
 	ClusterAffinityApplyConfiguration `json:""`
-	// OverflowAffinities take the replicas for which this group has no room. They are filled in order and
-	// emptied in reverse. They need replicas divided by room: Aggregated, or a dynamicWeight.
+	// OverflowAffinities take the replicas for which this group has no capacity. They are filled in order and
+	// emptied in reverse. They need replicas divided by capacity: Aggregated, or a dynamicWeight.
 	OverflowAffinities []OverflowClusterAffinityApplyConfiguration `json:"overflowAffinities,omitempty"`
 }
 

@@ -9,12 +9,12 @@ package v1alpha1
 type ClusterTaintPolicySpecApplyConfiguration struct {
 	// TargetClusters limits the policy to some clusters. Without it, it is for all.
 	TargetClusters *ClusterAffinityApplyConfiguration `json:"targetClusters,omitempty"`
-	// AddOnConditions add the taints when all of them hold. Without any, the policy adds nothing. Adding wins
+	// AddOnConditions add the taints when all of them match. Without any, the policy adds nothing. Adding wins
 	// over removing, also between policies.
 	AddOnConditions []MatchConditionApplyConfiguration `json:"addOnConditions,omitempty"`
-	// RemoveOnConditions remove the taints when all of them hold. Without any, the policy removes nothing.
+	// RemoveOnConditions remove the taints when all of them match. Without any, the policy removes nothing.
 	RemoveOnConditions []MatchConditionApplyConfiguration `json:"removeOnConditions,omitempty"`
-	// Taints are told apart by key and effect. At least one is needed.
+	// Taints are identified by key and effect. At least one is needed.
 	Taints []TaintApplyConfiguration `json:"taints,omitempty"`
 }
 

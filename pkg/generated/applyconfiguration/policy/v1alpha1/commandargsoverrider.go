@@ -15,7 +15,7 @@ type CommandArgsOverriderApplyConfiguration struct {
 	ContainerName *string `json:"containerName,omitempty"`
 	// Operator is add, which appends the words, or remove, which drops every equal word. Replace is refused here.
 	Operator *policyv1alpha1.OverriderOperator `json:"operator,omitempty"`
-	// Value holds the words.
+	// Value contains the words.
 	Value []string `json:"value,omitempty"`
 }
 

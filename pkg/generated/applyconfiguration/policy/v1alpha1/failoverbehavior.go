@@ -12,7 +12,7 @@ type FailoverBehaviorApplyConfiguration struct {
 	// Cluster says how a workload leaves a cluster that has a NoExecute taint.
 	Cluster *ClusterFailoverBehaviorApplyConfiguration `json:"cluster,omitempty"`
 	// Failback returns a workload to a cluster that a taint or an outage kept it from, once that cluster has
-	// recovered. The move is always made before it is broken. Skein only.
+	// recovered. The new replicas are always started before the old ones are removed. Skein only.
 	Failback *FailbackBehaviorApplyConfiguration `json:"failback,omitempty"`
 	// MakeBeforeBreak treats every move as a graceful eviction, also one that an edit or a rebalancer causes: a
 	// cluster keeps the replicas that it is to lose until the others are healthy, or for 600 seconds. Skein only.

@@ -19,7 +19,7 @@ type FederatedResourceQuotaApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// Standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// Spec holds the limits.
+	// Spec contains the limits.
 	Spec *FederatedResourceQuotaSpecApplyConfiguration `json:"spec,omitempty"`
 	// Status shows how much is used.
 	Status *FederatedResourceQuotaStatusApplyConfiguration `json:"status,omitempty"`

@@ -9,7 +9,7 @@ import (
 // FederatedResourceQuotaSpecApplyConfiguration represents a declarative configuration of the FederatedResourceQuotaSpec type for use
 // with apply.
 //
-// FederatedResourceQuotaSpec holds a namespace's limits.
+// FederatedResourceQuotaSpec contains a namespace's limits.
 type FederatedResourceQuotaSpecApplyConfiguration struct {
 	// Overall is the limit on each resource, over all clusters. Without staticAssignments it is enforced
 	// when workloads are scheduled, on their requests times their replicas.

@@ -5,13 +5,13 @@ package v1alpha1
 // FieldOverriderApplyConfiguration represents a declarative configuration of the FieldOverrider type for use
 // with apply.
 //
-// FieldOverrider patches a document held in a string field. Set either json or yaml.
+// FieldOverrider patches a document stored in a string field. Set either json or yaml.
 type FieldOverriderApplyConfiguration struct {
 	// FieldPath is a JSON pointer to the string, such as /data/config.yaml.
 	FieldPath *string `json:"fieldPath,omitempty"`
-	// JSON holds the operations for a string of JSON.
+	// JSON lists the operations for a string of JSON.
 	JSON []JSONPatchOperationApplyConfiguration `json:"json,omitempty"`
-	// YAML holds the operations for a string of YAML.
+	// YAML lists the operations for a string of YAML.
 	YAML []YAMLPatchOperationApplyConfiguration `json:"yaml,omitempty"`
 }
 

@@ -11,7 +11,7 @@ import (
 //
 // FieldSelector matches clusters by fields of their spec.
 type FieldSelectorApplyConfiguration struct {
-	// MatchExpressions must all hold. A key is provider, region or zone, and an operator is In or NotIn.
+	// MatchExpressions must all match. A key is provider, region or zone, and an operator is In or NotIn.
 	MatchExpressions []v1.NodeSelectorRequirement `json:"matchExpressions,omitempty"`
 }
 

@@ -13,7 +13,7 @@ import (
 type LabelAnnotationOverriderApplyConfiguration struct {
 	// Operator is the change. To replace or remove a key that the copy lacks does nothing.
 	Operator *policyv1alpha1.OverriderOperator `json:"operator,omitempty"`
-	// Value holds the keys and their values. Only the keys matter to remove.
+	// Value contains the keys and their values. Only the keys matter to remove.
 	Value map[string]string `json:"value,omitempty"`
 }
 

@@ -10,7 +10,7 @@ import (
 // MatchConditionApplyConfiguration represents a declarative configuration of the MatchCondition type for use
 // with apply.
 //
-// MatchCondition tests one condition. It never holds for a cluster that lacks the condition.
+// MatchCondition tests one condition. It never matches a cluster that lacks the condition.
 type MatchConditionApplyConfiguration struct {
 	// ConditionType names the condition, such as Ready.
 	ConditionType *string `json:"conditionType,omitempty"`

@@ -6,7 +6,7 @@ package v1alpha1
 // with apply.
 //
 // Overriders are changes to a copy, made in this order: image, command, args, labels, annotations, field,
-// plaintext. If one fails, that cluster's copy is withheld. None may change apiVersion, kind, name or namespace.
+// plaintext. If one fails, that cluster's copy is not sent. None may change apiVersion, kind, name or namespace.
 type OverridersApplyConfiguration struct {
 	// Plaintext changes any field, as a JSON patch does.
 	Plaintext []PlaintextOverriderApplyConfiguration `json:"plaintext,omitempty"`
@@ -16,11 +16,13 @@ type OverridersApplyConfiguration struct {
 	CommandOverrider []CommandArgsOverriderApplyConfiguration `json:"commandOverrider,omitempty"`
 	// ArgsOverrider adds words to a container's args, or removes them.
 	ArgsOverrider []CommandArgsOverriderApplyConfiguration `json:"argsOverrider,omitempty"`
+	// EnvOverrider sets or removes containers' environment variables by name. It is Skein's own.
+	EnvOverrider []EnvOverriderApplyConfiguration `json:"envOverrider,omitempty"`
 	// LabelsOverrider changes the copy's labels.
 	LabelsOverrider []LabelAnnotationOverriderApplyConfiguration `json:"labelsOverrider,omitempty"`
 	// AnnotationsOverrider changes the copy's annotations.
 	AnnotationsOverrider []LabelAnnotationOverriderApplyConfiguration `json:"annotationsOverrider,omitempty"`
-	// FieldOverrider changes a JSON or YAML document held in a string, such as a file in a ConfigMap.
+	// FieldOverrider changes a JSON or YAML document stored in a string, such as a file in a ConfigMap.
 	FieldOverrider []FieldOverriderApplyConfiguration `json:"fieldOverrider,omitempty"`
 }
 
@@ -78,6 +80,19 @@ func (b *OverridersApplyConfiguration) WithArgsOverrider(values ...*CommandArgsO
 			panic("nil value passed to WithArgsOverrider")
 		}
 		b.ArgsOverrider = append(b.ArgsOverrider, *values[i])
+	}
+	return b
+}
+
+// WithEnvOverrider adds the given value to the EnvOverrider field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the EnvOverrider field.
+func (b *OverridersApplyConfiguration) WithEnvOverrider(values ...*EnvOverriderApplyConfiguration) *OverridersApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithEnvOverrider")
+		}
+		b.EnvOverrider = append(b.EnvOverrider, *values[i])
 	}
 	return b
 }

@@ -23,7 +23,7 @@ type PlacementApplyConfiguration struct {
 	// "operator: Exists" tolerates every taint.
 	ClusterTolerations []v1.Toleration `json:"clusterTolerations,omitempty"`
 	// SpreadConstraints bound how many clusters, regions, zones, providers or values of a label the template is
-	// spread over. All of them must hold.
+	// spread over. All of them must be satisfied.
 	SpreadConstraints []SpreadConstraintApplyConfiguration `json:"spreadConstraints,omitempty"`
 	// ReplicaScheduling says whether each chosen cluster runs all the replicas or a share of them. If it is
 	// unset, each runs all. Kinds without replicas always go whole to every chosen cluster.

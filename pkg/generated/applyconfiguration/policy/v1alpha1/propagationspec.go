@@ -14,7 +14,7 @@ type PropagationSpecApplyConfiguration struct {
 	// ResourceSelectors choose the templates. A template is selected if any one of them matches it.
 	// At least one is needed.
 	ResourceSelectors []ResourceSelectorApplyConfiguration `json:"resourceSelectors,omitempty"`
-	// Association is the deprecated spelling of propagateDeps, and has the same effect.
+	// Association is deprecated and has no effect, as in Karmada. Use propagateDeps.
 	Association *bool `json:"association,omitempty"`
 	// PropagateDeps sends what a template refers to wherever the template goes: the ConfigMaps, Secrets,
 	// PersistentVolumeClaims and ServiceAccount of a pod spec, and the TLS Secrets of an Ingress.
@@ -44,7 +44,7 @@ type PropagationSpecApplyConfiguration struct {
 	// ActivationPreference says when an edit of this policy reaches the templates that it claims. If it is
 	// empty, that is at once.
 	ActivationPreference *policyv1alpha1.ActivationPreference `json:"activationPreference,omitempty"`
-	// Suspension holds back the creation and update of copies. Deletions still go through.
+	// Suspension suspends the creation and update of copies. Deletions still go through.
 	Suspension *SuspensionApplyConfiguration `json:"suspension,omitempty"`
 	// PreserveResourcesOnDeletion leaves the copies in the members, no longer managed, when their template is
 	// deleted.
@@ -60,6 +60,12 @@ type PropagationSpecApplyConfiguration struct {
 	// DriftPolicy says what happens to a copy that is changed or deleted in its member. If it is empty, that is
 	// Repair. Either way the drift is recorded. Skein only.
 	DriftPolicy *policyv1alpha1.DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are set when a copy is created, and then left to the member: Skein neither updates nor repairs
+	// them. Each is a JSON pointer, such as /spec/replicas, in which * stands for every item of a list. Skein only.
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange says what happens to a copy that cannot take an edit, because a field is immutable. If it is
+	// empty, that is Report. Skein only.
+	OnImmutableChange *policyv1alpha1.ImmutableChangeAction `json:"onImmutableChange,omitempty"`
 	// DisruptionBudget limits how many clusters of each template Skein's own moves may make unavailable. Skein only.
 	DisruptionBudget *DisruptionBudgetApplyConfiguration `json:"disruptionBudget,omitempty"`
 }
@@ -210,6 +216,24 @@ func (b *PropagationSpecApplyConfiguration) WithWithdrawOnDeletion(value bool) *
 // If called multiple times, the DriftPolicy field is set to the value of the last call.
 func (b *PropagationSpecApplyConfiguration) WithDriftPolicy(value policyv1alpha1.DriftPolicy) *PropagationSpecApplyConfiguration {
 	b.DriftPolicy = &value
+	return b
+}
+
+// WithCreateOnlyFields adds the given value to the CreateOnlyFields field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the CreateOnlyFields field.
+func (b *PropagationSpecApplyConfiguration) WithCreateOnlyFields(values ...string) *PropagationSpecApplyConfiguration {
+	for i := range values {
+		b.CreateOnlyFields = append(b.CreateOnlyFields, values[i])
+	}
+	return b
+}
+
+// WithOnImmutableChange sets the OnImmutableChange field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OnImmutableChange field is set to the value of the last call.
+func (b *PropagationSpecApplyConfiguration) WithOnImmutableChange(value policyv1alpha1.ImmutableChangeAction) *PropagationSpecApplyConfiguration {
+	b.OnImmutableChange = &value
 	return b
 }
 

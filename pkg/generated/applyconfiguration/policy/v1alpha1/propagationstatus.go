@@ -15,13 +15,16 @@ type PropagationStatusApplyConfiguration struct {
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// Claimed is the number of templates that the policy owns.
 	Claimed *int32 `json:"claimed,omitempty"`
+	// Ready is the number of those that are applied and healthy in all their clusters.
+	Ready *int32 `json:"ready,omitempty"`
 	// Lost is the number of templates that the policy matches but another owns.
 	Lost *int32 `json:"lost,omitempty"`
 	// ClaimedTemplates are the first 50 templates that the policy owns.
 	ClaimedTemplates []TemplateReferenceApplyConfiguration `json:"claimedTemplates,omitempty"`
 	// LostTemplates are the first 50 templates that the policy matches but another owns.
 	LostTemplates []LostTemplateApplyConfiguration `json:"lostTemplates,omitempty"`
-	// Conditions holds Matched, which is False while the policy's selectors match no template.
+	// Conditions are Matched, which is False while the policy's selectors match no template, and Ready, which is True while all
+	// that the policy claims is applied and healthy everywhere.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
@@ -44,6 +47,14 @@ func (b *PropagationStatusApplyConfiguration) WithObservedGeneration(value int64
 // If called multiple times, the Claimed field is set to the value of the last call.
 func (b *PropagationStatusApplyConfiguration) WithClaimed(value int32) *PropagationStatusApplyConfiguration {
 	b.Claimed = &value
+	return b
+}
+
+// WithReady sets the Ready field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Ready field is set to the value of the last call.
+func (b *PropagationStatusApplyConfiguration) WithReady(value int32) *PropagationStatusApplyConfiguration {
+	b.Ready = &value
 	return b
 }
 

@@ -9,11 +9,13 @@ import (
 // ResourceSelectorApplyConfiguration represents a declarative configuration of the ResourceSelector type for use
 // with apply.
 //
-// ResourceSelector matches templates of one kind: one by name, some by label, or all of them.
+// ResourceSelector matches templates of one kind or of many: by name, by label, by Helm release, or all of them.
 type ResourceSelectorApplyConfiguration struct {
-	// APIVersion is the templates' group and version, such as apps/v1.
+	// APIVersion is the templates' group and version, such as apps/v1, or "*" for every group (Skein only).
+	// It is required unless helmRelease is set, and then defaults to "*".
 	APIVersion *string `json:"apiVersion,omitempty"`
-	// Kind is the templates' kind, such as Deployment.
+	// Kind is the templates' kind, such as Deployment, or "*" for every kind, those installed later included (Skein only).
+	// It is required unless helmRelease is set, and then defaults to "*".
 	Kind *string `json:"kind,omitempty"`
 	// Namespace limits the match to one namespace. In a namespaced policy it defaults to the policy's own, and
 	// can be no other. In a cluster-scoped policy, empty means every namespace.
@@ -22,6 +24,12 @@ type ResourceSelectorApplyConfiguration struct {
 	Name *string `json:"name,omitempty"`
 	// LabelSelector limits the match to templates with these labels.
 	LabelSelector *v1.LabelSelectorApplyConfiguration `json:"labelSelector,omitempty"`
+	// HelmRelease limits the match to the objects and hooks of the Helm release of this name. A propagation policy also sends
+	// the chart's crds/ along with them. In a cluster-scoped policy, namespace then takes in the cluster-scoped objects of the
+	// release that is installed there. Skein only.
+	HelmRelease *string `json:"helmRelease,omitempty"`
+	// Exclude takes out of this selector's match the templates that any of these describes. Skein only.
+	Exclude []ResourceExclusionApplyConfiguration `json:"exclude,omitempty"`
 }
 
 // ResourceSelectorApplyConfiguration constructs a declarative configuration of the ResourceSelector type for use with
@@ -67,5 +75,26 @@ func (b *ResourceSelectorApplyConfiguration) WithName(value string) *ResourceSel
 // If called multiple times, the LabelSelector field is set to the value of the last call.
 func (b *ResourceSelectorApplyConfiguration) WithLabelSelector(value *v1.LabelSelectorApplyConfiguration) *ResourceSelectorApplyConfiguration {
 	b.LabelSelector = value
+	return b
+}
+
+// WithHelmRelease sets the HelmRelease field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HelmRelease field is set to the value of the last call.
+func (b *ResourceSelectorApplyConfiguration) WithHelmRelease(value string) *ResourceSelectorApplyConfiguration {
+	b.HelmRelease = &value
+	return b
+}
+
+// WithExclude adds the given value to the Exclude field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Exclude field.
+func (b *ResourceSelectorApplyConfiguration) WithExclude(values ...*ResourceExclusionApplyConfiguration) *ResourceSelectorApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithExclude")
+		}
+		b.Exclude = append(b.Exclude, *values[i])
+	}
 	return b
 }

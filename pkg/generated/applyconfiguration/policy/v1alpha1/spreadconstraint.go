@@ -16,7 +16,7 @@ type SpreadConstraintApplyConfiguration struct {
 	SpreadByField *policyv1alpha1.SpreadField `json:"spreadByField,omitempty"`
 	// SpreadByLabel groups clusters by their value for this label key.
 	SpreadByLabel *string `json:"spreadByLabel,omitempty"`
-	// MaxGroups is the most groups to use. If it is unset there is no limit.
+	// MaxGroups is the most groups to use. If it is unset or 0 there is no limit.
 	MaxGroups *int32 `json:"maxGroups,omitempty"`
 	// MinGroups is the fewest groups to use: with fewer available, the template is not scheduled. Defaults to 1.
 	MinGroups *int32 `json:"minGroups,omitempty"`

@@ -5,7 +5,7 @@ package v1alpha1
 // SuspendClustersApplyConfiguration represents a declarative configuration of the SuspendClusters type for use
 // with apply.
 //
-// SuspendClusters lists the members from which changes are held back.
+// SuspendClusters lists the members to which changes are suspended.
 type SuspendClustersApplyConfiguration struct {
 	// ClusterNames are the members' names.
 	ClusterNames []string `json:"clusterNames,omitempty"`

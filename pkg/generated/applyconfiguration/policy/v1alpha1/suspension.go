@@ -5,11 +5,11 @@ package v1alpha1
 // SuspensionApplyConfiguration represents a declarative configuration of the Suspension type for use
 // with apply.
 //
-// Suspension holds back changes from all members or from some. Set only one of its fields.
+// Suspension suspends changes to all members or to some. Set only one of its fields.
 type SuspensionApplyConfiguration struct {
-	// Dispatching holds back changes from every member.
+	// Dispatching suspends changes to every member.
 	Dispatching *bool `json:"dispatching,omitempty"`
-	// DispatchingOnClusters holds back changes from the listed members only.
+	// DispatchingOnClusters suspends changes to the listed members only.
 	DispatchingOnClusters *SuspendClustersApplyConfiguration `json:"dispatchingOnClusters,omitempty"`
 }
 

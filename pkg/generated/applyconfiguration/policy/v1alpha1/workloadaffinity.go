@@ -7,9 +7,9 @@ package v1alpha1
 //
 // WorkloadAffinity relates a template's clusters to those of other templates in its namespace.
 type WorkloadAffinityApplyConfiguration struct {
-	// Affinity limits the template to clusters that hold another of its group. The first of a group may go anywhere.
+	// Affinity limits the template to clusters that have another template of its group. The first of a group may go anywhere.
 	Affinity *WorkloadAffinityTermApplyConfiguration `json:"affinity,omitempty"`
-	// AntiAffinity keeps the template off clusters that hold another of its group.
+	// AntiAffinity keeps the template off clusters that have another template of its group.
 	AntiAffinity *WorkloadAntiAffinityTermApplyConfiguration `json:"antiAffinity,omitempty"`
 }
 

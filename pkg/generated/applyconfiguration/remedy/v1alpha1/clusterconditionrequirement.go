@@ -10,7 +10,7 @@ import (
 // ClusterConditionRequirementApplyConfiguration represents a declarative configuration of the ClusterConditionRequirement type for use
 // with apply.
 //
-// ClusterConditionRequirement tests one condition. It never holds for a cluster that lacks the condition.
+// ClusterConditionRequirement tests one condition. It never matches a cluster that lacks the condition.
 type ClusterConditionRequirementApplyConfiguration struct {
 	// ConditionType names the condition, such as ServiceDomainNameResolutionReady.
 	ConditionType *string `json:"conditionType,omitempty"`

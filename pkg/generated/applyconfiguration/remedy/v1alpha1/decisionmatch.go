@@ -7,7 +7,7 @@ package v1alpha1
 //
 // DecisionMatch is one cause for a remedy.
 type DecisionMatchApplyConfiguration struct {
-	// ClusterConditionMatch tests a condition of the cluster. Without it, the match always holds.
+	// ClusterConditionMatch tests a condition of the cluster. Without it, the match always succeeds.
 	ClusterConditionMatch *ClusterConditionRequirementApplyConfiguration `json:"clusterConditionMatch,omitempty"`
 }
 

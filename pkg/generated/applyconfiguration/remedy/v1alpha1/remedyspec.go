@@ -9,7 +9,7 @@ package v1alpha1
 type RemedySpecApplyConfiguration struct {
 	// ClusterAffinity limits the remedy to some clusters. Without it, it is for all.
 	ClusterAffinity *ClusterAffinityApplyConfiguration `json:"clusterAffinity,omitempty"`
-	// DecisionMatches make the remedy apply while any one of them holds. Without any, it always applies.
+	// DecisionMatches make the remedy apply while any one of them matches. Without any, it always applies.
 	DecisionMatches []DecisionMatchApplyConfiguration `json:"decisionMatches,omitempty"`
 	// Actions are what is to be done, such as TrafficControl.
 	Actions []string `json:"actions,omitempty"`

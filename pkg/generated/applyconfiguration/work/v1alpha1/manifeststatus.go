@@ -20,6 +20,10 @@ type ManifestStatusApplyConfiguration struct {
 	Status *runtime.RawExtension `json:"status,omitempty"`
 	// Health says whether the object works.
 	Health *v1alpha2.ResourceHealth `json:"health,omitempty"`
+	// HealthReason says why the object is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.
+	HealthReason *string `json:"healthReason,omitempty"`
+	// HealthMessage explains that to a person. Skein only.
+	HealthMessage *string `json:"healthMessage,omitempty"`
 	// UID is the object's UID in the member. Skein only.
 	UID *types.UID `json:"uid,omitempty"`
 	// Generation is the object's generation in the member. Skein only.
@@ -59,6 +63,22 @@ func (b *ManifestStatusApplyConfiguration) WithStatus(value runtime.RawExtension
 // If called multiple times, the Health field is set to the value of the last call.
 func (b *ManifestStatusApplyConfiguration) WithHealth(value v1alpha2.ResourceHealth) *ManifestStatusApplyConfiguration {
 	b.Health = &value
+	return b
+}
+
+// WithHealthReason sets the HealthReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HealthReason field is set to the value of the last call.
+func (b *ManifestStatusApplyConfiguration) WithHealthReason(value string) *ManifestStatusApplyConfiguration {
+	b.HealthReason = &value
+	return b
+}
+
+// WithHealthMessage sets the HealthMessage field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HealthMessage field is set to the value of the last call.
+func (b *ManifestStatusApplyConfiguration) WithHealthMessage(value string) *ManifestStatusApplyConfiguration {
+	b.HealthMessage = &value
 	return b
 }
 

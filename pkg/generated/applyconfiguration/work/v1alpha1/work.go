@@ -14,15 +14,15 @@ import (
 // WorkApplyConfiguration represents a declarative configuration of the Work type for use
 // with apply.
 //
-// Work holds objects exactly as one member should have them. It lives in that member's execution namespace,
+// Work contains objects exactly as one member should have them. It lives in that member's execution namespace,
 // karmada-es-<cluster>. Skein writes it.
 type WorkApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// Standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// Spec holds the objects, and says how to treat them.
+	// Spec contains the objects, and says how to treat them.
 	Spec *WorkSpecApplyConfiguration `json:"spec,omitempty"`
-	// Status holds what the member reports of them.
+	// Status is what the member reports of them.
 	Status *WorkStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -5,7 +5,7 @@ package v1alpha1
 // WorkloadTemplateApplyConfiguration represents a declarative configuration of the WorkloadTemplate type for use
 // with apply.
 //
-// WorkloadTemplate holds a Work's objects.
+// WorkloadTemplate contains a Work's objects.
 type WorkloadTemplateApplyConfiguration struct {
 	// Manifests are the objects, with replicas divided and overrides applied.
 	Manifests []ManifestApplyConfiguration `json:"manifests,omitempty"`

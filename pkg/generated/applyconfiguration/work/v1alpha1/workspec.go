@@ -11,9 +11,9 @@ import (
 //
 // WorkSpec is what a member should have.
 type WorkSpecApplyConfiguration struct {
-	// Workload holds the objects.
+	// Workload contains the objects.
 	Workload *WorkloadTemplateApplyConfiguration `json:"workload,omitempty"`
-	// SuspendDispatching holds back the creation and update of the objects. Their status is still collected, and
+	// SuspendDispatching suspends the creation and update of the objects. Their status is still collected, and
 	// deleting the Work still deletes them.
 	SuspendDispatching *bool `json:"suspendDispatching,omitempty"`
 	// PreserveResourcesOnDeletion leaves the objects in the member, no longer managed, when the Work is deleted.
@@ -21,6 +21,14 @@ type WorkSpecApplyConfiguration struct {
 	// DriftPolicy says what happens to an object that is changed or deleted in the member. If it is empty, that is
 	// Repair. Skein only.
 	DriftPolicy *policyv1alpha1.DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are JSON pointers to the fields that are left to the member once an object exists. Skein only.
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange says what happens to an object that cannot take an edit, because a field is immutable. If it is
+	// empty, that is Report. Skein only.
+	OnImmutableChange *policyv1alpha1.ImmutableChangeAction `json:"onImmutableChange,omitempty"`
+	// Removal is set once the cluster is no longer to have the objects, and says what becomes of them. They are not
+	// applied while it is set. Skein only.
+	Removal *RemovalApplyConfiguration `json:"removal,omitempty"`
 }
 
 // WorkSpecApplyConfiguration constructs a declarative configuration of the WorkSpec type for use with
@@ -58,5 +66,31 @@ func (b *WorkSpecApplyConfiguration) WithPreserveResourcesOnDeletion(value bool)
 // If called multiple times, the DriftPolicy field is set to the value of the last call.
 func (b *WorkSpecApplyConfiguration) WithDriftPolicy(value policyv1alpha1.DriftPolicy) *WorkSpecApplyConfiguration {
 	b.DriftPolicy = &value
+	return b
+}
+
+// WithCreateOnlyFields adds the given value to the CreateOnlyFields field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the CreateOnlyFields field.
+func (b *WorkSpecApplyConfiguration) WithCreateOnlyFields(values ...string) *WorkSpecApplyConfiguration {
+	for i := range values {
+		b.CreateOnlyFields = append(b.CreateOnlyFields, values[i])
+	}
+	return b
+}
+
+// WithOnImmutableChange sets the OnImmutableChange field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OnImmutableChange field is set to the value of the last call.
+func (b *WorkSpecApplyConfiguration) WithOnImmutableChange(value policyv1alpha1.ImmutableChangeAction) *WorkSpecApplyConfiguration {
+	b.OnImmutableChange = &value
+	return b
+}
+
+// WithRemoval sets the Removal field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Removal field is set to the value of the last call.
+func (b *WorkSpecApplyConfiguration) WithRemoval(value *RemovalApplyConfiguration) *WorkSpecApplyConfiguration {
+	b.Removal = value
 	return b
 }

@@ -11,10 +11,10 @@ import (
 //
 // WorkStatus is what a member reports of a Work's objects.
 type WorkStatusApplyConfiguration struct {
-	// Conditions holds Applied, which is True once the member has accepted every object, and Dispatching, which
-	// is False while the Work is suspended.
+	// Conditions includes Applied, which is True once the member has accepted every object, and Dispatching, which
+	// is False while the Work is suspended. Under spec.removal, Removed is True once the objects have gone.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
-	// ManifestStatuses holds the state of each object in the member.
+	// ManifestStatuses lists the state of each object in the member.
 	ManifestStatuses []ManifestStatusApplyConfiguration `json:"manifestStatuses,omitempty"`
 }
 

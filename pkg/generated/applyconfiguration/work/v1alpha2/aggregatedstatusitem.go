@@ -17,17 +17,22 @@ type AggregatedStatusItemApplyConfiguration struct {
 	ClusterName *string `json:"clusterName,omitempty"`
 	// Status is the copy's status, or the part of it that matters for its kind.
 	Status *runtime.RawExtension `json:"status,omitempty"`
-	// Applied is true once the member has accepted the copy.
+	// Applied is true while the member has the template as it is now, with the cluster's present share.
 	Applied *bool `json:"applied,omitempty"`
+	// AppliedReason says why the copy is not applied, as one CamelCase word. Skein only.
+	AppliedReason *string `json:"appliedReason,omitempty"`
 	// AppliedMessage says why the copy is not applied.
 	AppliedMessage *string `json:"appliedMessage,omitempty"`
-	// Health says whether the copy works.
+	// Health says whether the copy works. A copy that works, but is not the one that the cluster should have, is Unknown.
 	Health *workv1alpha2.ResourceHealth `json:"health,omitempty"`
+	// HealthReason says why the copy is not healthy, as one CamelCase word such as ImagePullBackOff. Skein only.
+	HealthReason *string `json:"healthReason,omitempty"`
+	// HealthMessage explains that to a person. Skein only.
+	HealthMessage *string `json:"healthMessage,omitempty"`
 	// UnhealthySince is when health last became Unhealthy, and is absent unless it is. Skein only.
 	UnhealthySince *v1.Time `json:"unhealthySince,omitempty"`
-	// ObservedGeneration is the generation of the binding that the copy answers to. It is set only while there are
-	// eviction tasks or a disruption budget, which must not go by a health that was reported of an earlier share.
-	// Skein only.
+	// ObservedGeneration is the generation of the binding that the copy reflects. It is set only while there are eviction tasks
+	// or a disruption budget, which must not rely on a health that was reported for an earlier share. Skein only.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`
 	// Drift is the copy's latest drift, without the values, which are on its Work. Skein only.
 	Drift *DriftApplyConfiguration `json:"drift,omitempty"`
@@ -63,6 +68,14 @@ func (b *AggregatedStatusItemApplyConfiguration) WithApplied(value bool) *Aggreg
 	return b
 }
 
+// WithAppliedReason sets the AppliedReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AppliedReason field is set to the value of the last call.
+func (b *AggregatedStatusItemApplyConfiguration) WithAppliedReason(value string) *AggregatedStatusItemApplyConfiguration {
+	b.AppliedReason = &value
+	return b
+}
+
 // WithAppliedMessage sets the AppliedMessage field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the AppliedMessage field is set to the value of the last call.
@@ -76,6 +89,22 @@ func (b *AggregatedStatusItemApplyConfiguration) WithAppliedMessage(value string
 // If called multiple times, the Health field is set to the value of the last call.
 func (b *AggregatedStatusItemApplyConfiguration) WithHealth(value workv1alpha2.ResourceHealth) *AggregatedStatusItemApplyConfiguration {
 	b.Health = &value
+	return b
+}
+
+// WithHealthReason sets the HealthReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HealthReason field is set to the value of the last call.
+func (b *AggregatedStatusItemApplyConfiguration) WithHealthReason(value string) *AggregatedStatusItemApplyConfiguration {
+	b.HealthReason = &value
+	return b
+}
+
+// WithHealthMessage sets the HealthMessage field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HealthMessage field is set to the value of the last call.
+func (b *AggregatedStatusItemApplyConfiguration) WithHealthMessage(value string) *AggregatedStatusItemApplyConfiguration {
+	b.HealthMessage = &value
 	return b
 }
 

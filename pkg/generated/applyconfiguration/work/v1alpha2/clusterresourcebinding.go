@@ -20,9 +20,9 @@ type ClusterResourceBindingApplyConfiguration struct {
 	v1.TypeMetaApplyConfiguration `json:""`
 	// Standard object metadata.
 	*v1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// Spec holds the template's needs, the settings of its policy, and the chosen clusters.
+	// Spec contains the template's needs, the settings of its policy, and the chosen clusters.
 	Spec *ResourceBindingSpecApplyConfiguration `json:"spec,omitempty"`
-	// Status holds the outcome of scheduling, and what each member reports.
+	// Status is the outcome of scheduling, and what each member reports.
 	Status *ResourceBindingStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -7,7 +7,7 @@ package v1alpha2
 //
 // Component is one kind of pod in a template that runs several.
 type ComponentApplyConfiguration struct {
-	// Name tells the component from the template's others, in at most 32 characters.
+	// Name distinguishes the component from the template's others, in at most 32 characters.
 	Name *string `json:"name,omitempty"`
 	// Replicas is the number of the component's pods.
 	Replicas *int32 `json:"replicas,omitempty"`

@@ -28,12 +28,12 @@ type GracefulEvictionTaskApplyConfiguration struct {
 	GracePeriodSeconds *int32 `json:"gracePeriodSeconds,omitempty"`
 	// SuppressDeletion keeps the old copy for as long as it is true. Set it to false to have the copy removed.
 	SuppressDeletion *bool `json:"suppressDeletion,omitempty"`
-	// PreservedLabelState holds labels for the replacement, read from the old copy's status.
+	// PreservedLabelState contains labels for the replacement, read from the old copy's status.
 	PreservedLabelState map[string]string `json:"preservedLabelState,omitempty"`
 	// CreationTimestamp is when the eviction, and so its grace period, began. It is absent while the
 	// template has nowhere to go, and the old copy then stays whatever the purge mode.
 	CreationTimestamp *v1.Time `json:"creationTimestamp,omitempty"`
-	// ClustersBeforeFailover are the clusters that held the template when the eviction began.
+	// ClustersBeforeFailover are the clusters that had the template when the eviction began.
 	ClustersBeforeFailover []string `json:"clustersBeforeFailover,omitempty"`
 }
 

@@ -13,7 +13,7 @@ import (
 type NodeClaimApplyConfiguration struct {
 	// HardNodeAffinity is the pod's required node affinity.
 	HardNodeAffinity *v1.NodeSelector `json:"hardNodeAffinity,omitempty"`
-	// NodeSelector holds labels that the node must have.
+	// NodeSelector contains labels that the node must have.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Tolerations are the pod's tolerations of node taints.
 	Tolerations []v1.Toleration `json:"tolerations,omitempty"`

@@ -19,7 +19,7 @@ type ObjectReferenceApplyConfiguration struct {
 	Namespace *string `json:"namespace,omitempty"`
 	// Name is the template's name.
 	Name *string `json:"name,omitempty"`
-	// UID tells the template from an earlier one of the same name.
+	// UID distinguishes the template from an earlier one of the same name.
 	UID *types.UID `json:"uid,omitempty"`
 	// ResourceVersion is the version of the template from which this binding was made.
 	ResourceVersion *string `json:"resourceVersion,omitempty"`

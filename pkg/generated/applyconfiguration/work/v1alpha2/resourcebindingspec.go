@@ -25,11 +25,11 @@ type ResourceBindingSpecApplyConfiguration struct {
 	Components []ComponentApplyConfiguration `json:"components,omitempty"`
 	// Clusters are the chosen clusters and their shares. The scheduler writes them.
 	Clusters []TargetClusterApplyConfiguration `json:"clusters,omitempty"`
-	// Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it
-	// travels only as a dependency.
+	// Placement is the claiming policy's placement. It is absent if no policy claims the template, as when it is propagated
+	// only as a dependency.
 	Placement *v1alpha1.PlacementApplyConfiguration `json:"placement,omitempty"`
 	// GracefulEvictionTasks are the clusters that the template is leaving, in which its old copy still runs.
-	// One that is also among clusters is losing only a part of its share.
+	// A cluster that is also in spec.clusters is losing only a part of its share.
 	GracefulEvictionTasks []GracefulEvictionTaskApplyConfiguration `json:"gracefulEvictionTasks,omitempty"`
 	// RequiredBy lists the bindings whose templates depend on this one. It goes to their clusters too.
 	RequiredBy []BindingSnapshotApplyConfiguration `json:"requiredBy,omitempty"`
@@ -43,7 +43,7 @@ type ResourceBindingSpecApplyConfiguration struct {
 	// RescheduleTriggeredAt, when later than status.lastScheduledTime, asks for the template to be scheduled
 	// afresh, without regard to where it is now.
 	RescheduleTriggeredAt *v1.Time `json:"rescheduleTriggeredAt,omitempty"`
-	// Suspension holds back scheduling, or the creation and update of copies.
+	// Suspension suspends scheduling, or the creation and update of copies.
 	Suspension *SuspensionApplyConfiguration `json:"suspension,omitempty"`
 	// PreserveResourcesOnDeletion leaves the copies in the members, no longer managed, when the template is deleted.
 	PreserveResourcesOnDeletion *bool `json:"preserveResourcesOnDeletion,omitempty"`
@@ -57,6 +57,10 @@ type ResourceBindingSpecApplyConfiguration struct {
 	WithdrawOnDeletion *bool `json:"withdrawOnDeletion,omitempty"`
 	// DriftPolicy is the claiming policy's choice of what happens to a copy that is changed in its member. Skein only.
 	DriftPolicy *policyv1alpha1.DriftPolicy `json:"driftPolicy,omitempty"`
+	// CreateOnlyFields are the claiming policy's list of fields that are left to the member once a copy exists. Skein only.
+	CreateOnlyFields []string `json:"createOnlyFields,omitempty"`
+	// OnImmutableChange is the claiming policy's choice of what happens to a copy that cannot take an edit. Skein only.
+	OnImmutableChange *policyv1alpha1.ImmutableChangeAction `json:"onImmutableChange,omitempty"`
 	// DisruptionBudget is the claiming policy's limit on the clusters that Skein's moves may make unavailable. Skein only.
 	DisruptionBudget *v1alpha1.DisruptionBudgetApplyConfiguration `json:"disruptionBudget,omitempty"`
 }
@@ -244,6 +248,24 @@ func (b *ResourceBindingSpecApplyConfiguration) WithWithdrawOnDeletion(value boo
 // If called multiple times, the DriftPolicy field is set to the value of the last call.
 func (b *ResourceBindingSpecApplyConfiguration) WithDriftPolicy(value policyv1alpha1.DriftPolicy) *ResourceBindingSpecApplyConfiguration {
 	b.DriftPolicy = &value
+	return b
+}
+
+// WithCreateOnlyFields adds the given value to the CreateOnlyFields field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the CreateOnlyFields field.
+func (b *ResourceBindingSpecApplyConfiguration) WithCreateOnlyFields(values ...string) *ResourceBindingSpecApplyConfiguration {
+	for i := range values {
+		b.CreateOnlyFields = append(b.CreateOnlyFields, values[i])
+	}
+	return b
+}
+
+// WithOnImmutableChange sets the OnImmutableChange field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the OnImmutableChange field is set to the value of the last call.
+func (b *ResourceBindingSpecApplyConfiguration) WithOnImmutableChange(value policyv1alpha1.ImmutableChangeAction) *ResourceBindingSpecApplyConfiguration {
+	b.OnImmutableChange = &value
 	return b
 }
 

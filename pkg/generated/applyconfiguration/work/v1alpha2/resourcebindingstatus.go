@@ -18,12 +18,21 @@ type ResourceBindingStatusApplyConfiguration struct {
 	SchedulerObservingAffinityName *string `json:"schedulerObservingAffinityName,omitempty"`
 	// LastScheduledTime is when the template was last scheduled with success.
 	LastScheduledTime *v1.Time `json:"lastScheduledTime,omitempty"`
-	// Conditions holds Scheduled, and FullyApplied, which is True once every chosen cluster has its copy.
+	// TemplateGeneration is the metadata.generation of the template that FullyApplied and aggregatedStatus speak of. It is absent
+	// for a kind that has none, such as ConfigMap. Skein only.
+	TemplateGeneration *int64 `json:"templateGeneration,omitempty"`
+	// TemplateRevision is an opaque digest of that template, which changes with every edit of any kind. Skein only.
+	TemplateRevision *string `json:"templateRevision,omitempty"`
+	// Conditions includes Scheduled, and FullyApplied, which is True while every chosen cluster has the template as it is now.
 	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
-	// AggregatedStatus holds what each member reports of its copy.
+	// AggregatedStatus is what each member reports of its copy.
 	AggregatedStatus []AggregatedStatusItemApplyConfiguration `json:"aggregatedStatus,omitempty"`
 	// AwaitedClusters are those that the template fails back to once they have recovered. Skein only.
 	AwaitedClusters []AwaitedClusterApplyConfiguration `json:"awaitedClusters,omitempty"`
+	// RetainedCopies are the copies that stay in clusters where the template is no longer placed. Skein only.
+	RetainedCopies []RetainedCopyApplyConfiguration `json:"retainedCopies,omitempty"`
+	// WithheldCopies are the copies that cannot be made or sent at present. Their clusters keep what they have. Skein only.
+	WithheldCopies []WithheldCopyApplyConfiguration `json:"withheldCopies,omitempty"`
 }
 
 // ResourceBindingStatusApplyConfiguration constructs a declarative configuration of the ResourceBindingStatus type for use with
@@ -53,6 +62,22 @@ func (b *ResourceBindingStatusApplyConfiguration) WithSchedulerObservingAffinity
 // If called multiple times, the LastScheduledTime field is set to the value of the last call.
 func (b *ResourceBindingStatusApplyConfiguration) WithLastScheduledTime(value v1.Time) *ResourceBindingStatusApplyConfiguration {
 	b.LastScheduledTime = &value
+	return b
+}
+
+// WithTemplateGeneration sets the TemplateGeneration field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the TemplateGeneration field is set to the value of the last call.
+func (b *ResourceBindingStatusApplyConfiguration) WithTemplateGeneration(value int64) *ResourceBindingStatusApplyConfiguration {
+	b.TemplateGeneration = &value
+	return b
+}
+
+// WithTemplateRevision sets the TemplateRevision field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the TemplateRevision field is set to the value of the last call.
+func (b *ResourceBindingStatusApplyConfiguration) WithTemplateRevision(value string) *ResourceBindingStatusApplyConfiguration {
+	b.TemplateRevision = &value
 	return b
 }
 
@@ -91,6 +116,32 @@ func (b *ResourceBindingStatusApplyConfiguration) WithAwaitedClusters(values ...
 			panic("nil value passed to WithAwaitedClusters")
 		}
 		b.AwaitedClusters = append(b.AwaitedClusters, *values[i])
+	}
+	return b
+}
+
+// WithRetainedCopies adds the given value to the RetainedCopies field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the RetainedCopies field.
+func (b *ResourceBindingStatusApplyConfiguration) WithRetainedCopies(values ...*RetainedCopyApplyConfiguration) *ResourceBindingStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithRetainedCopies")
+		}
+		b.RetainedCopies = append(b.RetainedCopies, *values[i])
+	}
+	return b
+}
+
+// WithWithheldCopies adds the given value to the WithheldCopies field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the WithheldCopies field.
+func (b *ResourceBindingStatusApplyConfiguration) WithWithheldCopies(values ...*WithheldCopyApplyConfiguration) *ResourceBindingStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithWithheldCopies")
+		}
+		b.WithheldCopies = append(b.WithheldCopies, *values[i])
 	}
 	return b
 }

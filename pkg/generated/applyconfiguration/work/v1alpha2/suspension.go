@@ -9,7 +9,7 @@ import (
 // SuspensionApplyConfiguration represents a declarative configuration of the Suspension type for use
 // with apply.
 //
-// Suspension holds back a binding's scheduling or its changes to members.
+// Suspension suspends a binding's scheduling or its changes to members.
 type SuspensionApplyConfiguration struct {
 	v1alpha1.SuspensionApplyConfiguration `json:""`
 	// Scheduling keeps the binding from being scheduled, for example until a queueing system admits it.

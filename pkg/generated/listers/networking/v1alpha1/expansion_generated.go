@@ -2,6 +2,14 @@
 
 package v1alpha1
 
+// MultiClusterIngressListerExpansion allows custom methods to be added to
+// MultiClusterIngressLister.
+type MultiClusterIngressListerExpansion interface{}
+
+// MultiClusterIngressNamespaceListerExpansion allows custom methods to be added to
+// MultiClusterIngressNamespaceLister.
+type MultiClusterIngressNamespaceListerExpansion interface{}
+
 // MultiClusterServiceListerExpansion allows custom methods to be added to
 // MultiClusterServiceLister.
 type MultiClusterServiceListerExpansion interface{}

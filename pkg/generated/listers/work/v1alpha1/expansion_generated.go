@@ -2,18 +2,6 @@
 
 package v1alpha1
 
-// ClusterResourceBindingListerExpansion allows custom methods to be added to
-// ClusterResourceBindingLister.
-type ClusterResourceBindingListerExpansion interface{}
-
-// ResourceBindingListerExpansion allows custom methods to be added to
-// ResourceBindingLister.
-type ResourceBindingListerExpansion interface{}
-
-// ResourceBindingNamespaceListerExpansion allows custom methods to be added to
-// ResourceBindingNamespaceLister.
-type ResourceBindingNamespaceListerExpansion interface{}
-
 // WorkListerExpansion allows custom methods to be added to
 // WorkLister.
 type WorkListerExpansion interface{}

@@ -8,6 +8,8 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
+	// MultiClusterIngresses returns a MultiClusterIngressInformer.
+	MultiClusterIngresses() TypedMultiClusterIngressInformer
 	// MultiClusterServices returns a MultiClusterServiceInformer.
 	MultiClusterServices() TypedMultiClusterServiceInformer
 }
@@ -21,6 +23,11 @@ type version struct {
 // New returns a new Interface.
 func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakListOptions internalinterfaces.TweakListOptionsFunc) Interface {
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
+}
+
+// MultiClusterIngresses returns a TypedMultiClusterIngressInformer.
+func (v *version) MultiClusterIngresses() TypedMultiClusterIngressInformer {
+	return &multiClusterIngressInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // MultiClusterServices returns a TypedMultiClusterServiceInformer.

@@ -8,10 +8,6 @@ import (
 
 // Interface provides access to all the informers in this group version.
 type Interface interface {
-	// ClusterResourceBindings returns a ClusterResourceBindingInformer.
-	ClusterResourceBindings() TypedClusterResourceBindingInformer
-	// ResourceBindings returns a ResourceBindingInformer.
-	ResourceBindings() TypedResourceBindingInformer
 	// Works returns a WorkInformer.
 	Works() TypedWorkInformer
 }
@@ -25,16 +21,6 @@ type version struct {
 // New returns a new Interface.
 func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakListOptions internalinterfaces.TweakListOptionsFunc) Interface {
 	return &version{factory: f, namespace: namespace, tweakListOptions: tweakListOptions}
-}
-
-// ClusterResourceBindings returns a TypedClusterResourceBindingInformer.
-func (v *version) ClusterResourceBindings() TypedClusterResourceBindingInformer {
-	return &clusterResourceBindingInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
-}
-
-// ResourceBindings returns a TypedResourceBindingInformer.
-func (v *version) ResourceBindings() TypedResourceBindingInformer {
-	return &resourceBindingInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // Works returns a TypedWorkInformer.

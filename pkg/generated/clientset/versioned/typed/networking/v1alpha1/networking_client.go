@@ -12,12 +12,17 @@ import (
 
 type NetworkingV1alpha1Interface interface {
 	RESTClient() rest.Interface
+	MultiClusterIngressesGetter
 	MultiClusterServicesGetter
 }
 
 // NetworkingV1alpha1Client is used to interact with features provided by the networking.karmada.io group.
 type NetworkingV1alpha1Client struct {
 	restClient rest.Interface
+}
+
+func (c *NetworkingV1alpha1Client) MultiClusterIngresses(namespace string) MultiClusterIngressInterface {
+	return newMultiClusterIngresses(c, namespace)
 }
 
 func (c *NetworkingV1alpha1Client) MultiClusterServices(namespace string) MultiClusterServiceInterface {

@@ -2,8 +2,4 @@
 
 package v1alpha1
 
-type ClusterResourceBindingExpansion interface{}
-
-type ResourceBindingExpansion interface{}
-
 type WorkExpansion interface{}

@@ -12,6 +12,10 @@ type FakeNetworkingV1alpha1 struct {
 	*testing.Fake
 }
 
+func (c *FakeNetworkingV1alpha1) MultiClusterIngresses(namespace string) v1alpha1.MultiClusterIngressInterface {
+	return newFakeMultiClusterIngresses(c, namespace)
+}
+
 func (c *FakeNetworkingV1alpha1) MultiClusterServices(namespace string) v1alpha1.MultiClusterServiceInterface {
 	return newFakeMultiClusterServices(c, namespace)
 }

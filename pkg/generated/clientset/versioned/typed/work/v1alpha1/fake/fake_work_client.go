@@ -12,14 +12,6 @@ type FakeWorkV1alpha1 struct {
 	*testing.Fake
 }
 
-func (c *FakeWorkV1alpha1) ClusterResourceBindings() v1alpha1.ClusterResourceBindingInterface {
-	return newFakeClusterResourceBindings(c)
-}
-
-func (c *FakeWorkV1alpha1) ResourceBindings(namespace string) v1alpha1.ResourceBindingInterface {
-	return newFakeResourceBindings(c, namespace)
-}
-
 func (c *FakeWorkV1alpha1) Works(namespace string) v1alpha1.WorkInterface {
 	return newFakeWorks(c, namespace)
 }

@@ -1,0 +1,107 @@
+package authz
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/skein-dev/skein/internal/model/agent"
+	autoscalingv1alpha1 "github.com/skein-dev/skein/pkg/apis/autoscaling/v1alpha1"
+	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
+	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
+	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
+)
+
+// steeringGroups are the API groups of the kinds that act on templates: policies, customizations, autoscalers and
+// MultiClusterServices.
+var steeringGroups = sets.New(networkingv1alpha1.GroupName, policyv1alpha1.GroupName, configv1alpha1.GroupName, autoscalingv1alpha1.GroupName)
+
+func steers(a authorizer.Attributes) bool {
+	return steeringGroups.Has(a.GetAPIGroup()) || a.GetAPIGroup() == fleetv1alpha1.GroupName && a.GetResource() != "fleets"
+}
+
+func isSnapshot(a authorizer.Attributes) bool {
+	return a.GetAPIGroup() == fleetv1alpha1.GroupName && (a.GetResource() == "rolloutsnapshots" || a.GetResource() == "clusterrolloutsnapshots")
+}
+
+// Aggregated returns the authorizer for Skein's groups as the host serves them. Writing a kind that acts on templates needs
+// fleet access. So does reading a Work or a snapshot, because each contains a template.
+func Aggregated(host authorizer.UnconditionalAuthorizer) authorizer.Authorizer {
+	return authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+		if steers(a) && !a.IsReadOnly() || isSnapshot(a) {
+			return requireFleetAccess(ctx, host, a)
+		}
+		if _, isAgent := agent.ClusterOf(a.GetUser().GetName()); a.GetResource() == "works" && !isAgent {
+			return requireFleetAccess(ctx, host, a)
+		}
+		if IsOwn(a.GetAPIGroup()) {
+			return review(ctx, host, a)
+		}
+		return host.Authorize(ctx, a)
+	})
+}
+
+// Fleet returns the authorizer of the fleet endpoint. It checks fleet access even though the host already does, since a caller
+// may have connected directly to Skein's port.
+func Fleet(host authorizer.UnconditionalAuthorizer) authorizer.Authorizer {
+	return authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+		if isImpersonation(a.GetVerb()) {
+			return host.Authorize(ctx, a)
+		}
+		return requireFleetAccess(ctx, host, a)
+	})
+}
+
+func requireFleetAccess(ctx context.Context, host authorizer.UnconditionalAuthorizer, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	// Agents are denied even if fleet access has been granted to everyone.
+	if _, isAgent := agent.ClusterOf(a.GetUser().GetName()); isAgent {
+		return authorizer.DecisionDeny, "an agent may not use the fleet", nil
+	}
+	access := FleetAccess(a.GetUser(), a.GetVerb())
+	if decision, _, err := host.Authorize(ctx, access); decision != authorizer.DecisionAllow {
+		return decision, fmt.Sprintf("using the fleet needs %q on fleets/proxy: ask for a ClusterRoleBinding to skein-user on the host", access.GetVerb()), err
+	}
+	if isSnapshot(a) { // Even a deletion returns the object, and a wildcard on the group must not give access to Secrets.
+		secrets := authorizer.AttributesRecord{User: a.GetUser(), Verb: "list", Namespace: a.GetNamespace(), Resource: "secrets", ResourceRequest: true}
+		if decision, _, err := review(ctx, host, secrets); decision != authorizer.DecisionAllow {
+			return decision, "a snapshot may contain a Secret, so it also needs the right to list the fleet's Secrets", err
+		}
+	}
+	return review(ctx, host, a)
+}
+
+// review asks the host about a request under the name that its resource has there.
+func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	template := IsTemplate(a.GetAPIGroup())
+	if !a.IsResourceRequest() || !template && a.GetAPIGroup() != workv1alpha1.GroupName {
+		return host.Authorize(ctx, a)
+	}
+
+	// These objects are numerous, and the host's answers are cached by question. Ask about the whole resource first, which is
+	// enough for most callers.
+	resource := OnHost(schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()})
+	question := authorizer.AttributesRecord{
+		User:            a.GetUser(),
+		Verb:            a.GetVerb(),
+		Namespace:       a.GetNamespace(),
+		APIGroup:        resource.Group,
+		APIVersion:      "*",
+		Resource:        resource.Resource,
+		Subresource:     a.GetSubresource(),
+		ResourceRequest: true,
+	}
+	decision, reason, err := host.Authorize(ctx, question)
+	if decision != authorizer.DecisionAllow && a.GetName() != "" {
+		question.Name = a.GetName()
+		decision, reason, err = host.Authorize(ctx, question)
+	}
+	if decision == authorizer.DecisionNoOpinion && template {
+		reason = fmt.Sprintf("the host's RBAC must grant it as resource %q in API group %q", resource.Resource, resource.Group)
+	}
+	return decision, reason, err
+}

@@ -1,0 +1,89 @@
+package authz
+
+import (
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	appsv1alpha1 "github.com/skein-dev/skein/pkg/apis/apps/v1alpha1"
+	autoscalingv1alpha1 "github.com/skein-dev/skein/pkg/apis/autoscaling/v1alpha1"
+	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
+	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
+	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
+	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
+)
+
+var (
+	ownGroups      = sets.New(appsv1alpha1.GroupName, autoscalingv1alpha1.GroupName, clusterv1alpha1.GroupName, configv1alpha1.GroupName, fleetv1alpha1.GroupName, networkingv1alpha1.GroupName, policyv1alpha1.GroupName, remedyv1alpha1.GroupName, workv1alpha1.GroupName)
+	reviewGroups   = sets.New("authentication.k8s.io", "authorization.k8s.io")
+	restrictedCore = sets.New("secrets", "resourcequotas", "limitranges", "namespaces")
+)
+
+// IsOwn reports whether group is one of Skein's own.
+func IsOwn(group string) bool {
+	return ownGroups.Has(group)
+}
+
+// IsTemplate reports whether the fleet's objects in group are templates: neither Skein's own, nor questions about the caller.
+func IsTemplate(group string) bool {
+	return !ownGroups.Has(group) && !reviewGroups.Has(group)
+}
+
+// OnHost returns the name that a resource of the fleet has in the host's RBAC.
+func OnHost(resource schema.GroupResource) schema.GroupResource {
+	switch {
+	case !IsTemplate(resource.Group):
+		return resource
+	case resource.Group == rbacv1.APIGroupAll || resource.Resource == rbacv1.ResourceAll:
+		// A question about everything spans several of the host's groups.
+		return schema.GroupResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
+	case resource.Group == rbacv1.GroupName || resource.Group == "" && restrictedCore.Has(resource.Resource):
+		return schema.GroupResource{Group: fleetv1alpha1.RestrictedGroup, Resource: resource.String()}
+	default:
+		return schema.GroupResource{Group: fleetv1alpha1.TemplatesGroup, Resource: resource.String()}
+	}
+}
+
+// FleetAccess returns the attributes that the host authorizes when it proxies a request with this verb to the fleet endpoint.
+func FleetAccess(who user.Info, verb string) authorizer.Attributes {
+	return authorizer.AttributesRecord{
+		User:            who,
+		Verb:            fleetAccessVerb(verb),
+		APIGroup:        fleetv1alpha1.GroupName,
+		APIVersion:      "v1alpha1",
+		Resource:        "fleets",
+		Subresource:     "proxy",
+		Name:            fleetv1alpha1.DefaultFleet,
+		ResourceRequest: true,
+	}
+}
+
+// fleetAccessVerb maps a verb to that of its HTTP method, which is all that the host sees of a request to the fleet endpoint.
+func fleetAccessVerb(verb string) string {
+	// Constrained impersonation asks for impersonate-on:MODE:VERB.
+	split := strings.LastIndex(verb, ":") + 1
+	prefix, verb := verb[:split], verb[split:]
+	switch verb {
+	case "list", "watch", "head":
+		verb = "get"
+	case "post", "bind", "escalate":
+		verb = "create"
+	case "put":
+		verb = "update"
+	case "deletecollection":
+		verb = "delete"
+	}
+	return prefix + verb
+}
+
+// isImpersonation reports whether the question is about an identity, which belongs to the host and is not a template.
+func isImpersonation(verb string) bool {
+	return verb == "impersonate" || strings.HasPrefix(verb, "impersonate:")
+}

@@ -1,0 +1,68 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const fieldManager = "skein-init"
+
+// A Plan is an installation or an upgrade that the host has been checked for.
+type Plan struct {
+	// Objects are to be applied, and Obsolete ones, which only the earlier installation has, to be deleted.
+	Objects, Obsolete []*unstructured.Unstructured
+	// Upgrade is set if Skein is installed already.
+	Upgrade bool
+}
+
+// Plan checks the host, and changes nothing.
+func (h *Host) Plan(ctx context.Context, options Options) (Plan, error) {
+	found, err := h.inspect(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	if options.Values == nil {
+		options.Values, options.recorded = []byte(found.record), true
+	}
+	objects, err := Render(options)
+	if err != nil {
+		return Plan{}, err
+	}
+	if err := found.check(objects); err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Objects: objects, Upgrade: len(found.installed) > 0}
+	plan.Obsolete = slices.DeleteFunc(found.installed, func(old *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return Name(o) == Name(old) })
+	})
+	// Dry-run an upgrade first, so that a change which the host refuses, such as a smaller volume, does not leave it half done.
+	if plan.Upgrade {
+		err = h.apply(ctx, objects, metav1.DryRunAll)
+	}
+	return plan, err
+}
+
+// Apply carries out a plan. Fields that the chart does not set, such as a caBundle, stay as they are.
+func (h *Host) Apply(ctx context.Context, plan Plan) error {
+	if err := h.apply(ctx, plan.Objects); err != nil {
+		return err
+	}
+	return h.delete(ctx, plan.Obsolete)
+}
+
+func (h *Host) apply(ctx context.Context, objects []*unstructured.Unstructured, dryRun ...string) error {
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun}
+	for _, object := range objects {
+		_, err := h.resource(object.GroupVersionKind(), object.GetNamespace()).Apply(ctx, object.GetName(), object, options)
+		// A dry run does not create the namespace, so the objects in it get NotFound.
+		if err != nil && (dryRun == nil || !apierrors.IsNotFound(err)) {
+			return fmt.Errorf("the host refuses %s: %w", Name(object), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package install
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/artifacts"
+)
+
+// Options say what to install.
+type Options struct {
+	// Values override the chart's defaults, in YAML or JSON. If they are nil, an upgrade keeps the installed values.
+	Values []byte
+	// Image, if set, replaces the one in the values.
+	Image string
+
+	// recorded is true if Values are the complete values of the last installation. A key that is missing from one of their
+	// sections, such as a memory limit, was removed on purpose, so only new sections get their defaults.
+	recorded bool
+}
+
+// values are the chart's complete values, in the shape that its templates read. values.schema.json is their type.
+type values map[string]any
+
+// merge lays the options over the chart's defaults as Helm does: maps are merged, lists replaced, and null removes.
+func (o Options) merge() (values, error) {
+	defaults, err := artifacts.Chart.ReadFile("chart/values.yaml")
+	if err != nil {
+		return nil, err
+	}
+	if defaults, err = yaml.YAMLToJSON(defaults); err != nil {
+		return nil, err
+	}
+	given := values{}
+	if err := yaml.UnmarshalStrict(o.Values, &given); err != nil {
+		return nil, fmt.Errorf("the values must be a YAML map, as in the chart's values.yaml: %w", err)
+	}
+	if given == nil { // an empty document
+		given = values{}
+	}
+	if o.Image != "" {
+		given["image"] = o.Image
+	}
+	if o.recorded {
+		var merged values
+		if err := json.Unmarshal(defaults, &merged); err != nil {
+			return nil, err
+		}
+		maps.Copy(merged, given)
+		return merged, merged.validate()
+	}
+	patch, err := json.Marshal(given)
+	if err != nil {
+		return nil, err
+	}
+	text, err := jsonpatch.MergePatch(defaults, patch)
+	if err != nil {
+		return nil, err
+	}
+	var merged values
+	if err := json.Unmarshal(text, &merged); err != nil {
+		return nil, err
+	}
+	return merged, merged.validate()
+}
+
+func (v values) validate() error {
+	text, err := artifacts.Chart.ReadFile("chart/values.schema.json")
+	if err != nil {
+		return err
+	}
+	var schema spec.Schema
+	if err := json.Unmarshal(text, &schema); err != nil {
+		return err
+	}
+	var faults []string
+	for _, err := range validate.NewSchemaValidator(&schema, nil, "values", strfmt.Default).Validate(map[string]any(v)).Errors {
+		faults = append(faults, strings.Replace(err.Error(), " in body", "", 1))
+	}
+	if len(faults) > 0 {
+		slices.Sort(faults)
+		return errors.New(strings.Join(faults, "; ") + ": see the chart's values.yaml")
+	}
+	return nil
+}
+
+// A store is where an installation keeps the fleet's data: on these servers or, with none, on its volume.
+type store struct {
+	Etcd struct {
+		Servers []string `json:"servers"`
+	} `json:"etcd"`
+}
+
+func storeOf(values string) (s store, err error) {
+	err = json.Unmarshal([]byte(values), &s)
+	return s, err
+}
+
+// same treats two server lists that overlap as one etcd cluster whose membership has changed.
+func (s store) same(other store) bool {
+	ours, theirs := s.Etcd.Servers, other.Etcd.Servers
+	return len(ours)+len(theirs) == 0 || slices.ContainsFunc(ours, func(server string) bool { return slices.Contains(theirs, server) })
+}
+
+func (s store) String() string {
+	if len(s.Etcd.Servers) == 0 {
+		return "the embedded store"
+	}
+	return "the etcd at " + strings.Join(s.Etcd.Servers, ", ")
+}

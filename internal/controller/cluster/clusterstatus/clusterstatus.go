@@ -1,0 +1,125 @@
+// Package clusterstatus probes each member that this process serves, and reports on its Cluster: readiness, version, APIs,
+// capacity and the fact labels. It reads members and writes only Clusters.
+package clusterstatus
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/controller/runtime/loop"
+	"github.com/skein-dev/skein/internal/controller/runtime/member"
+	"github.com/skein-dev/skein/internal/kube/informer"
+	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+)
+
+// capacityDelay gathers a burst of pod events into one write.
+const capacityDelay = time.Second
+
+// Reconciler is the controller `clusterStatus`.
+type Reconciler struct {
+	*loop.PerMember[string]
+	hub     *hubcache.View
+	members *member.Pool
+	clock   clock.PassiveClock
+	probing Probing
+
+	// states has a *clusterState by cluster name. Only that cluster's worker uses it.
+	states sync.Map
+}
+
+// clusterState is what is remembered of a member between passes.
+type clusterState struct {
+	streak   streak
+	topology topology
+}
+
+// New subscribes a reconciler to the hub and the members.
+func New(h *hubcache.View, members *member.Pool, clock clock.PassiveClock, probing Probing) *Reconciler {
+	r := &Reconciler{hub: h, members: members, clock: clock, probing: probing}
+	r.PerMember = loop.NewPerMember("clusterStatus", 1, func(ctx context.Context, name, _ string) error { return r.reconcile(ctx, name) })
+	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
+		if c.SpecChanged() || !maps.Equal(c.Old.Labels, c.New.Labels) {
+			r.probe(c.Latest().Name)
+		}
+	})
+	members.OnAddress(r.probe)
+	members.OnAPIs(r.probe)
+	members.OnCapacity(func(name string) { r.For(name).AddAfter(capacityDelay, name) })
+	return r
+}
+
+func (r *Reconciler) probe(name string) { r.For(name).Add(name) }
+
+func (r *Reconciler) reconcile(ctx context.Context, name string) error {
+	cluster := r.hub.Cluster(name)
+	if !r.hub.Serves(cluster) {
+		r.states.Delete(name)
+		r.Stop(name)
+		if r.hub.Serves(r.hub.Cluster(name)) { // This process has just acquired the member, and Stop may have dropped its probe.
+			r.probe(name)
+		}
+		return nil
+	}
+	r.For(name).AddAfter(r.probing.Interval, name)
+	stored, _ := r.states.LoadOrStore(name, &clusterState{})
+	state := stored.(*clusterState)
+
+	seen, err := r.observe(ctx, name, state)
+	if errors.Is(err, errStarting) {
+		return nil
+	}
+	cluster = r.hub.Cluster(name)
+	if !r.hub.Serves(cluster) { // Read the Cluster again, because observing can take seconds.
+		return nil
+	}
+	updated := cluster.DeepCopy()
+	lasted := state.streak.extend(err == nil, r.clock.Now())
+	switch {
+	case !r.probing.thresholdMet(cluster, err == nil, lasted):
+	case err == nil:
+		seen.describe(updated)
+	default:
+		meta.SetStatusCondition(&updated.Status.Conditions, notReady(err))
+	}
+	return r.report(ctx, cluster, updated)
+}
+
+// report writes the labels before the status, so that a cluster is never ready without its facts.
+func (r *Reconciler) report(ctx context.Context, cluster, updated *clusterv1alpha1.Cluster) error {
+	status := updated.Status.DeepCopy()
+	if !maps.Equal(cluster.Labels, updated.Labels) {
+		if err := r.hub.Clusters.Update(ctx, updated); err != nil {
+			return err
+		}
+	}
+	updated.Status = *status
+	if !equality.Semantic.DeepEqual(cluster.Status, updated.Status) {
+		if err := r.hub.Clusters.UpdateStatus(ctx, updated); err != nil {
+			return err
+		}
+	}
+
+	condition := meta.FindStatusCondition(updated.Status.Conditions, clusterv1alpha1.ConditionReady)
+	kind := corev1.EventTypeNormal
+	if condition.Status != metav1.ConditionTrue {
+		kind = corev1.EventTypeWarning
+	}
+	if !meta.IsStatusConditionPresentAndEqual(cluster.Status.Conditions, condition.Type, condition.Status) {
+		r.hub.Events.Event(cluster, kind, condition.Reason, condition.Message)
+	}
+	return nil
+}
+
+func isReady(cluster *clusterv1alpha1.Cluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ConditionReady)
+}

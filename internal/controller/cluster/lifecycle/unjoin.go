@@ -1,0 +1,111 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/skein-dev/skein/internal/model/workmeta"
+	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
+)
+
+const (
+	// stallTimeout is how long an unjoin waits for the next Work to go, before it gives up on the member.
+	stallTimeout = 20 * time.Second
+	pollInterval = 500 * time.Millisecond
+	// maxListed keeps the Event within its size limit. The log names every object.
+	maxListed = 100
+)
+
+// progress is how many Works a leaving cluster had, and since when.
+type progress struct {
+	works int
+	since time.Time
+}
+
+// unjoin waits for the cluster's Works and their copies to go, and then deletes the execution namespace. It deletes only the
+// Works that have no template. The Work reconciler decides about the others.
+func (r *Reconciler) unjoin(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	if !controllerutil.ContainsFinalizer(cluster, finalizer) {
+		return nil
+	}
+	name := clusterv1alpha1.ExecutionNamespace(cluster.Name)
+	works := slices.DeleteFunc(r.hub.Works.In(name), workmeta.IsReport) // those go with the namespace
+	for _, work := range works {
+		if _, templated := workmeta.OriginOf(work); templated {
+			continue
+		}
+		if err := r.hub.Works.Delete(ctx, work); err != nil {
+			return err
+		}
+	}
+	if len(works) > 0 {
+		r.AddAfter(pollInterval, cluster.Name)
+		if r.stalled(cluster.Name, len(works)) {
+			return r.abandon(ctx, cluster, works)
+		}
+		return nil
+	}
+	if namespace := r.hub.Namespaces.Get("", name); namespace != nil {
+		// One broken API on the host blocks the deletion of every host namespace, but must not block the unjoin.
+		if since := namespace.DeletionTimestamp; since == nil || r.clock.Since(since.Time) < stallTimeout {
+			r.AddAfter(pollInterval, cluster.Name)
+			return r.hub.Namespaces.Delete(ctx, namespace)
+		}
+	}
+
+	r.mu.Lock()
+	delete(r.leaving, cluster.Name)
+	r.mu.Unlock()
+	gone := cluster.DeepCopy()
+	controllerutil.RemoveFinalizer(gone, finalizer)
+	return client.IgnoreNotFound(r.hub.Clusters.Update(ctx, gone))
+}
+
+func (r *Reconciler) stalled(cluster string, works int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.leaving[cluster].works != works {
+		r.leaving[cluster] = progress{works: works, since: r.clock.Now()}
+	}
+	return r.clock.Since(r.leaving[cluster].since) > stallTimeout
+}
+
+// abandon deletes Works whose copies have not been removed, and lists those copies in an Event and the log.
+func (r *Reconciler) abandon(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	var stayed []string
+	for _, work := range works {
+		manifests, _ := workmeta.Manifests(work) // one that cannot be read was never applied
+		for _, obj := range manifests {
+			stayed = append(stayed, obj.GetKind()+" "+klog.KObj(obj).String())
+		}
+	}
+	slices.Sort(stayed)
+	klog.FromContext(ctx).Info("Leaving objects behind in a member that did not remove them", "objects", stayed)
+	if more := len(stayed) - maxListed; more > 0 {
+		stayed = append(stayed[:maxListed], fmt.Sprintf("and %d more, named in the controller's log", more))
+	}
+	r.hub.Events.Eventf(cluster, corev1.EventTypeWarning, "LeftBehind", "%s did not remove these within %s, so they may still be there: %s",
+		cluster.Name, stallTimeout, strings.Join(stayed, ", "))
+
+	for _, work := range works {
+		work = work.DeepCopy()
+		if controllerutil.RemoveFinalizer(work, workmeta.Finalizer) {
+			if err := r.hub.Works.Update(ctx, work); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+		if err := r.hub.Works.Delete(ctx, work); err != nil { // Without its finalizer, this does nothing in the member.
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package work_test
+
+import (
+	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/hubtest"
+)
+
+const webBinding = "resourcebindings/default/web-deployment"
+
+func TestADependencyIsAppliedBeforeItsWorkload(t *testing.T) {
+	h, east, _ := start(t)
+	for i, name := range []string{"first", "second"} {
+		slow := h.Pause(hubtest.Match{Target: "east", Resource: "configmaps", Name: name})
+		h.Fleet.Apply(configMap(name) + web(uses(name)) + policy(deployments, to("east", "west")))
+		slow.Await()
+		// The other member is not delayed, and shows that the workload has been rendered.
+		h.Member("west").Await(webRef, "{.spec.template.spec.volumes[0].configMap.name}", name)
+		if sent := h.Writes(hubtest.Match{Target: "east", Resource: "deployments"}); len(sent) != i {
+			t.Fatalf("The workload went ahead of the ConfigMap %s:\n%s", name, sent)
+		}
+		slow.Release()
+		east.Await(webRef, "{.spec.template.spec.volumes[0].configMap.name}", name)
+	}
+}
+
+func TestAWorkloadSaysWhichDependencyItWaitsForAndCanDropIt(t *testing.T) {
+	h, east, _ := start(t)
+	h.Fleet.Apply(configMap("spoilt") + `{apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy, metadata: {name: o}, spec: {
+  resourceSelectors: [{apiVersion: v1, kind: ConfigMap, name: spoilt}], overrideRules: [{overriders: {plaintext: [{path: /data/none, operator: replace, value: x}]}}]}}`)
+	h.Fleet.Apply(web(uses("spoilt")) + policy(deployments, to("east")))
+	h.Fleet.Await(webBinding, condition("Rendered", "reason"), "WaitingForDependencies")
+
+	// Neither a dependency without a template, nor one that the member has of its own, delays anything.
+	east.Apply(configMap("own"))
+	h.Fleet.Apply(configMap("own") + web("volumes: [{name: a, configMap: {name: own}}, {name: b, configMap: {name: absent}}],"))
+	east.AwaitPresent(webRef)
+	h.Fleet.Await(webBinding, condition("Rendered", "reason"), "")
+}
+
+func TestADroppedConfigMapOutlastsItsPodsButNotItsTemplate(t *testing.T) {
+	h, east, _ := start(t)
+	h.Fleet.Apply(configMap("old") + configMap("leaked") + web("volumes: [{name: a, configMap: {name: old}}, {name: b, configMap: {name: leaked}}],") + policy(deployments, to("east")))
+	east.AwaitPresent(webRef)
+	east.Create(pod("first", uses("old")) + pod("second", uses("leaked")))
+
+	h.Fleet.Apply(web(""))
+	h.Fleet.Await("resourcebindings/default/old-configmap", "{.status.retainedCopies[*].message}", "it is still in use by Pod first")
+	h.Fleet.Await("resourcebindings/default/leaked-configmap", retainedIn, "east")
+	neverDeleted(t, h, "east", "configmaps")
+
+	h.Fleet.Delete("configmaps/default/leaked")
+	east.AwaitGone("configmaps/default/leaked")
+	east.Delete("pods/default/first")
+	east.AwaitGone("configmaps/default/old")
+	h.Fleet.AwaitGone("resourcebindings/default/old-configmap")
+}
+
+func TestAServiceStaysBesideItsEvictedWorkload(t *testing.T) {
+	h, east, west := start(t)
+	h.RestartControllers("--eviction-settle-time=0s")
+	h.Fleet.Apply(web("") + "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}\n---\n" + policy(deployments+", {apiVersion: v1, kind: Service}",
+		"placement: {clusterAffinities: [{affinityName: main, clusterNames: [east]}, {affinityName: spare, clusterNames: [west]}]}"))
+	east.AwaitPresent(webRef)
+	east.AwaitPresent("services/default/web")
+
+	h.Fleet.Patch("clusters/east", "spec: {taints: [{key: maintenance, effect: NoExecute}]}")
+	h.Fleet.Await("resourcebindings/default/web-service", retainedIn, "east")
+	neverDeleted(t, h, "east", "services")
+
+	west.AwaitPresent(webRef)
+	west.PatchStatus(webRef, "{observedGeneration: "+west.Field(webRef, "{.metadata.generation}")+", replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}")
+	workload := h.AwaitWrite(hubtest.Match{Target: "east", Verb: "delete", Resource: "deployments"})
+	if service := h.AwaitWrite(hubtest.Match{Target: "east", Verb: "delete", Resource: "services"}); service.Sequence < workload.Sequence {
+		t.Error("The Service went before its workload")
+	}
+}
+
+func TestAnEditDoesNotWaitForAClaimThatItsOwnPodsKeepFromBeingMadeAnew(t *testing.T) {
+	h, east, _ := start(t)
+	h.Fleet.Apply(claim + web(usesClaim) + policy(deployments, to("east")))
+	h.Fleet.Await(webBinding, condition("FullyApplied", "status"), "True")
+	east.Patch(claimRef, "metadata: {finalizers: [kubernetes.io/pvc-protection]}")
+	h.Fleet.Delete(claimRef)
+	h.Fleet.Apply(claim)
+	h.AwaitWrite(hubtest.Match{Target: "east", Verb: "delete", Resource: "persistentvolumeclaims"})
+
+	h.Fleet.Patch(webRef, "spec: {replicas: 0}")
+	east.Await(webRef, "{.spec.replicas}", "0")
+}
+
+func TestAServiceIsWithdrawnAfterItsWorkload(t *testing.T) {
+	h, east, _ := start(t)
+	h.Fleet.Apply(web("") + "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}\n---\n" +
+		policy(deployments+", {apiVersion: v1, kind: Service}", "withdrawOnDeletion: true, "+to("east")))
+	east.AwaitPresent(webRef)
+	east.AwaitPresent("services/default/web")
+	east.Patch(webRef, "metadata: {finalizers: [example.com/slow]}")
+
+	h.Fleet.Delete("propagationpolicies/default/p")
+	h.Fleet.Await("resourcebindings/default/web-service", retainedIn, "east")
+	neverDeleted(t, h, "east", "services")
+
+	east.Patch(webRef, "metadata: {finalizers: null}")
+	east.AwaitGone("services/default/web")
+}

@@ -1,0 +1,24 @@
+package hubcache
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/kube/jsoncodec"
+	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
+	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
+	workclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
+)
+
+// watchWorks gives the view the Works of a namespace, or of all.
+func (v *View) watchWorks(hub *rest.Config, namespace string) error {
+	works, err := jsoncodec.Group(hub, skeinscheme.Scheme, workv1alpha1.SchemeGroupVersion)
+	if err != nil {
+		return err
+	}
+	feed := informer.From(workclient.New(works).Works(namespace), &workv1alpha1.Work{}, metav1.ListOptions{})
+	v.Works = collect[*workv1alpha1.Work](v, workWriter{works}, informer.Checked(feed, v.RestoreHold.checkEra))
+	v.RestoreHold.works = workclient.New(works)
+	return nil
+}

@@ -1,0 +1,55 @@
+package interpreter
+
+import (
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var (
+	jobKind = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
+	podKind = schema.GroupKind{Kind: "Pod"}
+)
+
+// MayRunOnce reports whether RunsOnce can be true for an object of this kind.
+func MayRunOnce(kind schema.GroupKind) bool { return kind == jobKind || kind == podKind }
+
+// RunsOnce reports whether an object runs to an end: it is a Job, or a Pod that does not always restart.
+func RunsOnce(obj *unstructured.Unstructured) bool {
+	kind, restart := obj.GroupVersionKind().GroupKind(), corev1.RestartPolicy(textAt(obj.Object["spec"], "restartPolicy"))
+	return kind == jobKind || kind == podKind && (restart == corev1.RestartPolicyNever || restart == corev1.RestartPolicyOnFailure)
+}
+
+// outcome is the part of a Job's or a Pod's status that says whether it has ended.
+type outcome struct {
+	Phase      corev1.PodPhase `json:"phase"`
+	Conditions conditions      `json:"conditions"`
+}
+
+func (o outcome) ended() bool {
+	cs := o.Conditions
+	return o.Phase == corev1.PodSucceeded || o.Phase == corev1.PodFailed || cs.isTrue(jobComplete) || cs.isTrue(jobFailed) ||
+		cs.isTrue(string(batchv1.JobSuccessCriteriaMet)) || cs.isTrue(string(batchv1.JobFailureTarget))
+}
+
+// Ended reports whether a status from Reflect, which may be nil, is that of a Job or a Pod that has succeeded or failed.
+func Ended(kind schema.GroupKind, reflected *runtime.RawExtension) bool {
+	if !MayRunOnce(kind) {
+		return false
+	}
+	status, err := fromRaw[outcome](reflected)
+	return err == nil && status.ended()
+}
+
+// HasEnded is like Ended, but reads a member's live copy. RunsOnce must be true of that copy.
+func HasEnded(live *unstructured.Unstructured) bool {
+	status, err := decode[outcome](live, "status")
+	if err != nil {
+		return false
+	}
+	// A kubelet marks a running pod Failed when the pod is deleted. That does not count as having ended.
+	interrupted := status.Phase == corev1.PodFailed && live.GetDeletionTimestamp() != nil
+	return status.ended() && !interrupted
+}

@@ -1,0 +1,195 @@
+package placement
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/template"
+	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/plan/interpreter"
+	"github.com/skein-dev/skein/internal/plan/services"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
+	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
+)
+
+// findDependencies records the templates that must be sent wherever this template goes.
+//
+// It changes nothing while a dependent override is missing, because that override may be meant for one of the dependencies. The
+// dependencies of an earlier revision stay on the list for as long as some member may still run that revision.
+func (p *planner) findDependencies(ctx context.Context) error {
+	if p.awaitsOverrides() {
+		return nil
+	}
+	if !p.Lagging {
+		p.record.Dependencies, p.record.Selectors, p.record.NeededIn = nil, nil, nil
+	}
+	var named []interpreter.Dependency
+	var err error
+	if p.spec.PropagateDeps {
+		named, err = p.Kind.Dependencies(ctx, p.Template.Unstructured)
+		named = slices.Concat(named, p.namedByEarlierRevisions(ctx))
+	}
+	p.recordDependencies(named)
+	return err
+}
+
+// namedByEarlierRevisions returns what the copies refer to that a rollout keeps at an earlier revision, or has returned to one.
+func (p *planner) namedByEarlierRevisions(ctx context.Context) (named []interpreter.Dependency) {
+	if !p.Template.Staged {
+		return nil
+	}
+	works, _ := p.Fleet.Works(p.Template.Key())
+	read := sets.New[string]()
+	for _, work := range works {
+		if origin, _ := workmeta.OriginOf(work); origin.Behind && workmeta.Active(work) && !read.Has(origin.Snapshot) {
+			read.Insert(origin.Snapshot)
+			theirs, _ := DependenciesOfWork(ctx, p.Kind, work) // A script that fails on an old Work must not hold up an edit.
+			named = append(named, theirs...)
+		}
+	}
+	slices.SortFunc(named, func(a, b interpreter.Dependency) int { return a.Key().Compare(b.Key()) })
+	return named
+}
+
+// recordDependencies adds to the record what the template names, and what its kind needs.
+func (p *planner) recordDependencies(named []interpreter.Dependency) {
+	add := func(key template.Key) {
+		if !slices.Contains(p.record.Dependencies, key) {
+			p.record.Dependencies = append(p.record.Dependencies, key)
+		}
+	}
+	if key := p.Template.Key(); key.GroupKind() == services.ImportKind { // an import needs its derived Service
+		add(services.DerivedKey(services.Of(key)))
+	}
+	for _, d := range named {
+		add(d.Key())
+		if key := d.Key().String(); d.Name == "" && !slices.Contains(p.record.Selectors[key], d.Selector) {
+			if p.record.Selectors == nil {
+				p.record.Selectors = map[string][]string{}
+			}
+			p.record.Selectors[key] = append(p.record.Selectors[key], d.Selector)
+		}
+	}
+	if crd, defined := p.crd(); defined && p.sendsCRD() {
+		add(crd)
+	}
+	for _, crd := range p.releaseCRDs() {
+		add(crd)
+	}
+}
+
+func (p *planner) awaitsOverrides() bool {
+	return len(p.record.Awaited(p.Template.GetNamespace(), p.Fleet.OverrideExists)) > 0
+}
+
+// crd returns the key of the fleet's CRD for the template's kind, if there is one.
+func (p *planner) crd() (template.Key, bool) {
+	name := p.Kind.CRD()
+	return template.Key{Group: template.CRDKind.Group, Kind: template.CRDKind.Kind, Name: name}, name != ""
+}
+
+// Users returns the bindings that depend on a template, by its name or by its labels. The function listing must return the
+// bindings that have a given key in their Record's Dependencies.
+func Users(t *template.Template, listing func(template.Key) []workv1alpha2.Binding) []workv1alpha2.Binding {
+	users := slices.Clone(listing(t.Key()))
+	for _, b := range listing(bindingmeta.KindAndNamespace(t.Key())) {
+		if record := bindingmeta.RecordOf(b); record.Selects(t) && !slices.Contains(record.Dependencies, t.Key()) && bindingmeta.KeyOf(b) != t.Key() {
+			users = append(users, b)
+		}
+	}
+	return users
+}
+
+// setRequiredBy lists in spec.requiredBy the workloads that depend on the template, so that it is sent to their clusters. A
+// template with no policy of its own also takes three settings from those workloads: it is adopted, preserved on deletion, or
+// allowed to drift if any one of them is.
+func (p *planner) setRequiredBy() {
+	p.spec.RequiredBy = nil
+	if template.IsSystem(p.Template.Key()) {
+		return
+	}
+	conflict, preserve := policyv1alpha1.ConflictAbort, false
+	var onDrift policyv1alpha1.DriftPolicy
+	for _, user := range Users(p.Template, p.Fleet.Users) {
+		if !p.mayFollow(user) {
+			continue
+		}
+		spec := user.GetSpec()
+		if clusters := p.neededIn(user); len(clusters) > 0 {
+			p.spec.RequiredBy = append(p.spec.RequiredBy, workv1alpha2.BindingSnapshot{
+				Namespace: user.GetNamespace(), Name: user.GetName(), Clusters: clusters,
+			})
+		}
+		preserve = preserve || spec.PreserveResourcesOnDeletion
+		if spec.ConflictResolution == policyv1alpha1.ConflictOverwrite || spec.ConflictResolution == policyv1alpha1.ConflictAdoptIfIdentical && conflict == policyv1alpha1.ConflictAbort {
+			conflict = spec.ConflictResolution
+		}
+		if spec.DriftPolicy == policyv1alpha1.DriftReport {
+			onDrift = spec.DriftPolicy
+		}
+	}
+	slices.SortFunc(p.spec.RequiredBy, func(a, b workv1alpha2.BindingSnapshot) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	if p.Template.Key().GroupKind() == template.CRDKind {
+		conflict = policyv1alpha1.ConflictAbort // a member's own CRD may serve other resources, so no single one may take it over
+	}
+	if p.spec.Placement == nil {
+		p.spec.ConflictResolution, p.spec.PreserveResourcesOnDeletion, p.spec.DriftPolicy = conflict, preserve, onDrift
+	}
+}
+
+// neededIn returns the clusters in which a dependent workload needs the template. A divided workload that is scaled to zero has
+// no clusters, so its dependencies stay where they were until it has replicas again.
+func (p *planner) neededIn(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
+	spec := user.GetSpec()
+	clusters := bindingmeta.Footprint(spec)
+	if len(clusters) > 0 || !bindingmeta.Divided(spec) || spec.Replicas > 0 {
+		record := bindingmeta.RecordOf(user)
+		return slices.DeleteFunc(slices.Clone(clusters), func(share workv1alpha2.TargetCluster) bool { return !record.Needs(p.Template.Key(), share.Name) })
+	}
+	for _, share := range p.storedClustersFor(user) {
+		if !p.departed(share.Name) {
+			clusters = append(clusters, workv1alpha2.TargetCluster{Name: share.Name})
+		}
+	}
+	return clusters
+}
+
+// storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload.
+func (p *planner) storedClustersFor(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
+	if p.Current == nil {
+		return nil
+	}
+	for _, s := range p.Current.GetSpec().RequiredBy {
+		if s.Namespace == user.GetNamespace() && s.Name == user.GetName() {
+			return s.Clusters
+		}
+	}
+	return nil
+}
+
+// mayFollow reports whether the template may be sent along with a workload that depends on it. The rule for claiming a host
+// object applies here too: its editors may have no fleet access, so it follows only the workloads of a policy that is in its
+// namespace, or whose selectors name that namespace.
+func (p *planner) mayFollow(user workv1alpha2.Binding) bool {
+	if !p.Template.OnHost || p.Template.GetNamespace() == "" {
+		return true
+	}
+	if policy, claimed := p.Policies.Get(bindingmeta.RecordOf(user).Policy); claimed {
+		return Reaches(policy, p.Template)
+	}
+	// No policy claims the workload, so it is frozen, and keeps only the dependencies that it already had.
+	return len(p.storedClustersFor(user)) > 0
+}
+
+// Reaches reports whether a template may be propagated as a dependency of a policy's workloads. See mayFollow.
+func Reaches(policy policyv1alpha1.Propagator, t *template.Template) bool {
+	namespace := t.GetNamespace()
+	return !template.IsSystem(t.Key()) && (!t.OnHost || namespace == "" || policy.GetNamespace() == namespace ||
+		slices.ContainsFunc(policy.GetSpec().ResourceSelectors, func(s policyv1alpha1.ResourceSelector) bool { return s.Namespace == namespace }))
+}

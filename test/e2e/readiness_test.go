@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const shopPolicy = `
+apiVersion: policy.karmada.io/v1alpha1
+kind: PropagationPolicy
+metadata: {name: shop}
+spec:
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}, {apiVersion: v1, kind: ConfigMap}]
+  placement: {clusterAffinity: {clusterNames: [member1, member2]}}
+`
+
+func TestTheManualsWaitsPassOnlyOnceAnEditHasArrived(t *testing.T) {
+	e := parallel(t)
+	config, err := clientcmd.LoadFromFile(e.fleet.kubeconfig)
+	must(t, err)
+	config.Contexts[config.CurrentContext].Namespace = e.ns
+	dir := t.TempDir()
+	must(t, clientcmd.WriteToFile(*config, filepath.Join(dir, "fleet")))
+	e.fleet.apply(shopPolicy)
+	e.fleet.createDeployment("web", 1)
+	e.fleet.kubectl("create", "configmap", "settings", "--from-literal=v=1")
+	for i, waits := range codeBlocks(t, "docs/readiness.md", "sh") {
+		image := "app:" + strings.Repeat("2", i+1)
+		shell(t, dir, "export KUBECONFIG=fleet\nkubectl set image deployment/web app="+image+"\n"+waits)
+		e.across("deployment/web", ".spec.template.spec.containers[0].image").is(image + " " + image + " -")
+	}
+
+	e.fleet.apply(shopPolicy + "  suspension: {dispatchingOnClusters: {clusterNames: [member2]}}")
+	e.fleet.skein("wait", "-n", e.ns, "pp/shop", "--timeout=90s")
+	e.fleet.kubectl("patch", "configmap/settings", "-p", `data: {v: "2"}`)
+	for _, name := range []string{"configmap/settings", "pp/shop"} {
+		e.fleet.try("skein", "wait", "-n", e.ns, name, "--for=applied", "--timeout=3s").refused("not applied in time")
+	}
+	e.fleet.condition("pp/shop", "Ready").comesToContain("False")
+	e.fleet.apply(shopPolicy)
+	e.fleet.skein("wait", "-n", e.ns, "cm/settings", "--timeout=90s")
+	e.across("configmap/settings", ".data.v").is("2 2 -")
+
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/absent").refused("not found")
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment", "web").refused("KIND/NAME")
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/web", "--for=done").refused("--for", "ready or applied")
+}
+
+func TestHelmWaitsForAConfigMapThatAMemberRefuses(t *testing.T) {
+	e := parallel(t)
+	chart := t.TempDir()
+	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	for name, content := range map[string]string{
+		"Chart.yaml":              "{apiVersion: v2, name: kiosk, version: 1.0.0}",
+		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {mode: new}",
+		"templates/web.yaml": `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: app, image: app, envFrom: [{configMapRef: {name: settings}}]}]}`,
+	} {
+		must(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
+	}
+	e.member2.awaitNamespace()
+	e.member2.kubectl("create", "configmap", "settings", "--from-literal=mode=old")
+	e.fleet.apply(shopPolicy)
+	e.fleet.helm("install", "kiosk", chart)
+	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("1")
+	e.fleet.field("resourcebinding/web-deployment", ".status.aggregatedStatus[*].health").becomes("Healthy Unknown")
+	e.fleet.try("helm", "upgrade", "kiosk", chart, "--wait", "--timeout=3s").refused("not ready")
+	e.fleet.try("skein", "explain", "-n", e.ns, "deployment/web").ok().says("member2", "/settings is not applied there")
+
+	e.member2.kubectl("delete", "configmap", "settings")
+	e.fleet.helm("upgrade", "kiosk", chart, "--wait", "--timeout=90s")
+	e.member2.field("configmap/settings", ".data.mode").is("new")
+}
+
+func TestPodsReasonsComeFromAPullMemberToo(t *testing.T) {
+	e := private(t)
+	e.demo("up", "--members=1", "--pull=1").ok()
+	e.propagate("apps/v1", "Deployment", "placement: {}")
+	e.fleet.apply(`
+apiVersion: policy.karmada.io/v1alpha1
+kind: OverridePolicy
+metadata: {name: mirror}
+spec:
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, name: mirrored}]
+  overrideRules: [{overriders: {imageOverrider: [{component: Registry, operator: replace, value: unpullable.example}]}}]`)
+	e.fleet.createDeployment("mirrored", 1)
+	e.fleet.kubectl("create", "deployment", "crashing", "--image=crashing")
+	e.fleet.kubectl("create", "deployment", "leaking", "--image=leaking")
+	e.fleet.createDeployment("huge", 1)
+	e.member1.field("deployment/huge", ".spec.replicas").becomes("1")
+	e.fleet.kubectl("set", "resources", "deployment/huge", "--requests=cpu=10000")
+
+	for name, words := range map[string][]string{
+		"mirrored": {"ImagePullBackOff", "unpullable.example/app:1", "OverridePolicy " + e.ns + "/mirror"},
+		"crashing": {"CrashLoopBackOff", "code 1"},
+		"leaking":  {"OOMKilled"},
+		"huge":     {"Unschedulable", "nodes are available"},
+	} {
+		e.fleet.field("resourcebinding/"+name+"-deployment", ".status.aggregatedStatus[0].healthReason").becomes(words[0])
+		e.fleet.events(name).comesToContain(words[0])
+		e.fleet.try("skein", "explain", "-n", e.ns, "deployment/"+name).ok().says(words...)
+		e.fleet.try("skein", "status", "-n", e.ns).ok().says(words...)
+	}
+}
