@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/skein-dev/skein/internal/cli/membership"
 )
@@ -37,6 +38,7 @@ all the same, and what stayed in it is listed.`,
 		if err != nil {
 			return err
 		}
+		options.Waiting = printWaiting(cmd)
 		departure, err := fleet.Unjoin(ctx, args[0], options)
 		for _, sentence := range departure.Stayed {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", sentence)
@@ -54,4 +56,8 @@ all the same, and what stayed in it is listed.`,
 		return nil
 	}
 	return cmd
+}
+
+func printWaiting(cmd *cobra.Command) func(why string) {
+	return func(why string) { fmt.Fprintln(cmd.ErrOrStderr(), "Waiting:", printers.EscapeTerminal(why)) }
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
@@ -110,9 +111,12 @@ func (w *world) checkLives() []error {
 }
 
 // checkDeleted needs no suspension to have ended, since none holds back a deletion. One can hold up a rollout, though, so
-// the copies of a staged template are left to checkOrphans.
+// the copies of a staged template are left to checkOrphans. One can also hold up an unjoin, which is left to checkRecovery.
 func (w *world) checkDeleted() (errs []error) {
 	for r, obj := range w.hub {
+		if cluster, ok := obj.(*clusterv1alpha1.Cluster); ok && clustermeta.WhyNotClearing(cluster) != "" {
+			continue
+		}
 		if obj.GetDeletionTimestamp() != nil {
 			errs = append(errs, recovery.broken("the deletion of %s has not ended: it has the finalizers %v", r, obj.GetFinalizers()))
 		}

@@ -181,7 +181,7 @@ func (f *fleet) resetCluster(ctx context.Context, name string) error {
 		return err
 	}
 	if content(obj) == absent {
-		return errors.Join(fmt.Errorf("%s had left", name), f.rejoin(ctx, name))
+		return errors.Join(fmt.Errorf("%s had left", name), f.rejoin(ctx, name, nil))
 	}
 	cluster, fresh := obj.(*clusterv1alpha1.Cluster), freshCluster(name)
 	if content(cluster) != content(fresh) {
@@ -194,9 +194,9 @@ func (f *fleet) resetCluster(ctx context.Context, name string) error {
 	return checkReady(cluster)
 }
 
-func (f *fleet) rejoin(ctx context.Context, name string) error {
+func (f *fleet) rejoin(ctx context.Context, name string, waiting func(why string)) error {
 	linked := f.members[name].linked
-	if _, err := f.membership.Unjoin(ctx, name, membership.UnjoinOptions{Member: linked}); err != nil {
+	if _, err := f.membership.Unjoin(ctx, name, membership.UnjoinOptions{Member: linked, Waiting: waiting}); err != nil {
 		return err
 	}
 	return f.membership.Join(ctx, name, linked, membership.Traits{Labels: freshCluster(name).Labels})

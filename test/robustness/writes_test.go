@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -311,7 +312,21 @@ func (j join) play(ctx context.Context, p *player) error {
 	// It unjoins the member also if the history's own deletion was lost.
 	since := time.Now()
 	p.past.add(ref{"Cluster", j.member}, write{span: span{from: since}, step: p.step}, since)
-	if err := p.await(ctx, func(ctx context.Context) error { return p.fleet.rejoin(ctx, j.member) }); err != nil {
+	err := p.await(ctx, func(ctx context.Context) error {
+		// An unjoin that waits for a suspension is given up, and tried again without that.
+		attempt, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		err := p.fleet.rejoin(attempt, j.member, func(string) { giveUp() })
+		if attempt.Err() == nil || err == nil {
+			return err
+		}
+		w, unseen := p.observe(ctx)
+		if unseen != nil {
+			return unseen
+		}
+		return errors.Join(err, p.resume(ctx, w))
+	})
+	if err != nil {
 		return err
 	}
 	p.joined(j.member, since)

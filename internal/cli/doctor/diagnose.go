@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/cli/install"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
@@ -167,6 +168,8 @@ func member(cluster *clusterv1alpha1.Cluster) Finding {
 	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ConditionReady)
 	apis := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ConditionCompleteAPIEnablements)
 	switch {
+	case clustermeta.WhyNotClearing(cluster) != "":
+		return Finding{Warning, part, "waits to leave the fleet", clustermeta.WhyNotClearing(cluster)}
 	case cluster.DeletionTimestamp != nil:
 		return Finding{Warning, part, "is leaving the fleet", fmt.Sprintf("run `skein unjoin %s` to see it through", cluster.Name)}
 	case ready == nil:

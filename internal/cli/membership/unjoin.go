@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/skein-dev/skein/internal/kube/memberconfig"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/dispatch"
 	"github.com/skein-dev/skein/internal/plan/removal"
@@ -28,6 +29,8 @@ type UnjoinOptions struct {
 	Member *rest.Config
 	// KeepWorkloads leaves in the cluster what Skein placed there.
 	KeepWorkloads bool
+	// Waiting, if it is set, is called with each new reason for which the controller delays the unjoin.
+	Waiting func(why string)
 }
 
 // A Departure is the outcome of Unjoin.
@@ -59,7 +62,7 @@ func (f *Fleet) Unjoin(ctx context.Context, name string, options UnjoinOptions) 
 	departure := Departure{WasJoined: cluster != nil}
 	if cluster != nil {
 		departure.Stayed = f.dataIn(ctx, name)
-		if err := f.deleteCluster(ctx, cluster, options.KeepWorkloads); err != nil {
+		if err := f.deleteCluster(ctx, cluster, options); err != nil {
 			return Departure{}, err
 		}
 		departure.Stayed = append(departure.Stayed, f.leftBehind(ctx, cluster)...)
@@ -123,8 +126,8 @@ func (f *Fleet) confirm(ctx context.Context, account *account, name string, clus
 	return nil
 }
 
-func (f *Fleet) deleteCluster(ctx context.Context, cluster *clusterv1alpha1.Cluster, keepWorkloads bool) error {
-	if keepWorkloads {
+func (f *Fleet) deleteCluster(ctx context.Context, cluster *clusterv1alpha1.Cluster, options UnjoinOptions) error {
+	if options.KeepWorkloads {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, cluster.UID, fleetv1alpha1.KeepWorkloadsAnnotation)
 		if _, err := f.clusters.Patch(ctx, cluster.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}); err != nil {
 			return err
@@ -134,10 +137,22 @@ func (f *Fleet) deleteCluster(ctx context.Context, cluster *clusterv1alpha1.Clus
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
+	var obstacle string
 	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		current, err := f.clusters.Get(ctx, cluster.Name, metav1.GetOptions{})
-		return apierrors.IsNotFound(err) || err == nil && current.UID != cluster.UID, nil
+		if err != nil {
+			return apierrors.IsNotFound(err), nil
+		}
+		why := clustermeta.WhyNotClearing(current)
+		if why != "" && why != obstacle && options.Waiting != nil && !options.KeepWorkloads {
+			options.Waiting(why)
+		}
+		obstacle = why
+		return current.UID != cluster.UID, nil
 	})
+	if err != nil && obstacle != "" {
+		return fmt.Errorf("cluster %q waits to leave, so run this command again once that is over: %s", cluster.Name, obstacle)
+	}
 	if err != nil {
 		return fmt.Errorf("cluster %q is still being cleared: check that Skein's controller runs, then run `skein unjoin %[1]s` again", cluster.Name)
 	}

@@ -98,6 +98,8 @@ func clusterStatus(cluster *clusterv1alpha1.Cluster) Status {
 	switch {
 	case ready != nil && ready.Status != metav1.ConditionTrue:
 		return is(Error, "Not ready", ready.Message)
+	case clustermeta.WhyNotClearing(cluster) != "":
+		return waits(Warning, "Leaving", clustermeta.WhyNotClearing(cluster))
 	case cluster.DeletionTimestamp != nil:
 		return Status{Severity: Info, State: "Leaving"}
 	case clustermeta.Unserved(cluster):

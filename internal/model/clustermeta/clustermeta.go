@@ -2,6 +2,8 @@
 package clustermeta
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,6 +33,26 @@ func Readiness(cluster *clusterv1alpha1.Cluster) *metav1.Condition {
 // Leaving reports whether a cluster, which may be nil, is being unjoined.
 func Leaving(cluster *clusterv1alpha1.Cluster) bool {
 	return cluster != nil && cluster.DeletionTimestamp != nil
+}
+
+// UnjoinFinalizer keeps a Cluster, which has the member's address and credential, until its Works have gone.
+const UnjoinFinalizer = fleetv1alpha1.GroupName + "/unjoin"
+
+// ConditionClearing is on a Cluster that is leaving. It is False while the unjoin waits, and stays True once it may go ahead.
+const ConditionClearing = "Clearing"
+
+// Clearing reports whether a cluster, which may be nil, is leaving, and may lose its copies. One without the finalizer has nothing
+// that could make it wait.
+func Clearing(cluster *clusterv1alpha1.Cluster) bool {
+	return Leaving(cluster) && (meta.IsStatusConditionTrue(cluster.Status.Conditions, ConditionClearing) || !slices.Contains(cluster.Finalizers, UnjoinFinalizer))
+}
+
+// WhyNotClearing returns what the unjoin of a cluster waits for, with the cure, or "".
+func WhyNotClearing(cluster *clusterv1alpha1.Cluster) string {
+	if c := meta.FindStatusCondition(cluster.Status.Conditions, ConditionClearing); Leaving(cluster) && c != nil && c.Status == metav1.ConditionFalse {
+		return c.Message
+	}
+	return ""
 }
 
 const (

@@ -17,13 +17,11 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/plan/failover"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 )
-
-// finalizer keeps a Cluster, which has the member's address and credential, until its Works have gone.
-const finalizer = "fleet.skein.dev/unjoin"
 
 // Reconciler is the controller `cluster`.
 type Reconciler struct {
@@ -63,7 +61,7 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	}
 
 	updated := cluster.DeepCopy()
-	controllerutil.AddFinalizer(updated, finalizer)
+	controllerutil.AddFinalizer(updated, clustermeta.UnjoinFinalizer)
 	updated.Spec.Taints = failover.Taints(cluster, r.hub.TaintPolicies.All())
 	updated.Spec.Taints = readinessTaints(updated)
 	if !equality.Semantic.DeepEqual(cluster, updated) {

@@ -8,11 +8,16 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/plan/dispatch"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
@@ -34,11 +39,15 @@ type progress struct {
 // unjoin waits for the cluster's Works and their copies to go, and then deletes the execution namespace. It deletes only the
 // Works that have no template. The Work reconciler decides about the others.
 func (r *Reconciler) unjoin(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
-	if !controllerutil.ContainsFinalizer(cluster, finalizer) {
+	if !controllerutil.ContainsFinalizer(cluster, clustermeta.UnjoinFinalizer) {
 		return nil
 	}
 	name := clusterv1alpha1.ExecutionNamespace(cluster.Name)
 	works := slices.DeleteFunc(r.hub.Works.In(name), workmeta.IsReport) // those go with the namespace
+	if len(works) > 0 && !clustermeta.Clearing(cluster) {
+		r.AddAfter(pollInterval, cluster.Name)
+		return r.decideClearing(ctx, cluster, works)
+	}
 	for _, work := range works {
 		if _, templated := workmeta.OriginOf(work); templated {
 			continue
@@ -66,8 +75,48 @@ func (r *Reconciler) unjoin(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	delete(r.leaving, cluster.Name)
 	r.mu.Unlock()
 	gone := cluster.DeepCopy()
-	controllerutil.RemoveFinalizer(gone, finalizer)
+	controllerutil.RemoveFinalizer(gone, clustermeta.UnjoinFinalizer)
 	return client.IgnoreNotFound(r.hub.Clusters.Update(ctx, gone))
+}
+
+// decideClearing sets the condition that lets a leaving cluster's copies be removed. While one must stay they all do, so that it
+// keeps its namespace, its dependencies and its Services.
+func (r *Reconciler) decideClearing(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	condition := metav1.Condition{
+		Type: clustermeta.ConditionClearing, Status: metav1.ConditionTrue, Reason: "Unjoining", Message: "Its copies are being removed or released",
+		LastTransitionTime: metav1.NewTime(r.clock.Now()),
+	}
+	if obstacles := r.obstacles(cluster, works); len(obstacles) > 0 {
+		condition.Status, condition.Reason = metav1.ConditionFalse, "DispatchingSuspended"
+		condition.Message = fmt.Sprintf("No copy is removed from it, because %s. Lift the suspension or, to leave the copies running, run `skein unjoin %s --keep-workloads`",
+			bindingmeta.Abridge(obstacles), cluster.Name)
+	}
+	cluster = cluster.DeepCopy()
+	if !meta.SetStatusCondition(&cluster.Status.Conditions, condition) {
+		return nil
+	}
+	return client.IgnoreNotFound(r.hub.Clusters.UpdateStatus(ctx, cluster))
+}
+
+func (r *Reconciler) obstacles(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) (obstacles []string) {
+	for _, work := range works {
+		origin, templated := workmeta.OriginOf(work)
+		b := r.hub.Binding(origin.Key)
+		if !templated || b == nil {
+			continue
+		}
+		claim := bindingmeta.RecordOf(b).Policy
+		policy := r.hub.Policies.Get(claim.Namespace, claim.Name)
+		if policy == nil {
+			continue // The template moves nowhere by itself.
+		}
+		departure := dispatch.Departure{Cluster: cluster, Binding: b, Policy: policy, Works: r.hub.WorksOf(origin.Key)}
+		if why := departure.Obstacle(); why != "" {
+			obstacles = append(obstacles, why)
+		}
+	}
+	slices.Sort(obstacles)
+	return obstacles
 }
 
 func (r *Reconciler) stalled(cluster string, works int) bool {

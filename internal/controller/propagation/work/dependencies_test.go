@@ -23,6 +23,7 @@ func TestDependenciesHostObjectsAndRemovals(t *testing.T) {
 	h.Run("a placement that is added and dropped at once leaves nothing", flappingPlacement)
 	h.Run("a deleted copy is not made again while its binding is being deleted", deletedCopy)
 	h.Run("a CRD that is wanted again for a moment is not orphaned", wantedCRD)
+	h.RunAlone("an unjoin removes nothing while a workload's new cluster is suspended", suspendedUnjoin) // It takes east away.
 }
 
 const settingsRef = "configmaps/settings"
@@ -244,4 +245,22 @@ func wantedCRD(t *testing.T, h *hubtest.Hub) {
 	if left := east.Get("customresourcedefinitions/" + crd); left != nil && left.GetDeletionTimestamp() == nil && left.GetLabels()[fleetv1alpha1.FleetLabel] != "" {
 		t.Error("The CRD is left in east with the fleet's mark and no Work")
 	}
+}
+
+func suspendedUnjoin(_ *testing.T, h *hubtest.Hub) {
+	const ref, binding = "deployments/web", "resourcebindings/web-deployment"
+	const either = "placement: {clusterAffinities: [{affinityName: first, clusterNames: [east]}, {affinityName: second, clusterNames: [west]}]}"
+	h.Fleet.Apply(configMap("settings") + manifest.Deployment("web", 1, envFrom("settings")) + withDependencies("suspension: {dispatchingOnClusters: {clusterNames: [west]}}, "+either))
+	h.Fleet.Await(binding, "{.spec.clusters[*].name} "+manifest.Condition("FullyApplied", "status"), "east True")
+
+	h.Fleet.Delete("clusters/east")
+	h.Fleet.AwaitContaining("clusters/east", manifest.Condition("Clearing", "message"), "/web moves to west, where its policy deployment suspends dispatching")
+	h.RestartControllers()
+	h.Fleet.Patch(settingsRef, "data: {v: later}")
+	h.Member("west").Await(settingsRef, "{.data.v}", "later")
+	h.WantAcross(ref, "{.metadata.name}{.metadata.deletionTimestamp}", "web -")
+	h.WantAcross(settingsRef, manifest.Name, "settings settings")
+
+	h.Fleet.Apply(withDependencies(either))
+	h.AwaitAcross(ref, manifest.Name, "- web")
 }

@@ -52,7 +52,7 @@ func (r *Reconciler) retire(ctx context.Context, key template.Key) (ended bool, 
 			c.Cause = removal.DeletedAsOrphan
 		case cascade == metav1.DeletePropagationForeground:
 			c.Cause = removal.DeletedInForeground
-		case clustermeta.Leaving(c.Cluster):
+		case clustermeta.Clearing(c.Cluster):
 			c.Cause = removal.ClusterLeaving
 		}
 		if c.Cause == removal.Placed {

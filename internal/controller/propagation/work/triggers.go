@@ -114,11 +114,14 @@ func (r *Reconciler) templateChanged(c informer.Change[*unstructured.Unstructure
 }
 
 func (r *Reconciler) clusterChanged(c informer.Change[*clusterv1alpha1.Cluster]) {
-	if c.Replay || !hubcache.LabelsOrSpecChanged(c) {
+	if c.Replay {
 		return
 	}
-	r.AddLowPriority(r.hub.Bound(metav1.NamespaceAll)...)
-	if !clustermeta.Leaving(c.New) {
+	changed := hubcache.LabelsOrSpecChanged(c)
+	if changed {
+		r.AddLowPriority(r.hub.Bound(metav1.NamespaceAll)...)
+	}
+	if !clustermeta.Clearing(c.New) || !changed && clustermeta.Clearing(c.Old) {
 		return
 	}
 	for _, work := range r.hub.Works.In(clusterv1alpha1.ExecutionNamespace(c.New.Name)) {
