@@ -34,6 +34,9 @@ type Dependency struct {
 	Due func(cluster string) string
 	// Recorded is true once that rollout has a snapshot of it.
 	Recorded bool
+	// ProvenWithout names the snapshot, if there is one, of the template being dispatched that passed every stage of that same
+	// rollout in a revision without the dependency.
+	ProvenWithout string
 }
 
 // Sends reports whether taking the step gives the member a new copy, or changes the one that it has.
@@ -64,7 +67,7 @@ func AwaitDependencies(ctx context.Context, in Input, steps []Step, dependencies
 			if step.Wanted.Annotations[workmeta.BehindAnnotation] != "" && !record.Needs(d.Key, step.Cluster) {
 				continue
 			}
-			waits, err := in.waits(ctx, step, d.Key, progress(step.Cluster))
+			waits, err := in.waits(ctx, step, d, progress(step.Cluster))
 			if err != nil {
 				return nil, err
 			}
@@ -103,6 +106,8 @@ type dependencyState struct {
 	done bool
 	// stuck says why the member does not have the dependency, and will not get it until someone acts.
 	stuck string
+	// notDue is true if what it is stuck on is a rollout.
+	notDue bool
 }
 
 // progress returns a function that gives the dependency's state in a cluster.
@@ -124,7 +129,7 @@ func (d Dependency) progress() func(cluster string) dependencyState {
 			// the edit that is being sent may be the one that ends those pods.
 			return dependencyState{stuck: "its earlier copy is still being deleted"}
 		case (work == nil || !workmeta.Active(work)) && d.Recorded && d.Due(cluster) == "":
-			return dependencyState{stuck: "a rollout keeps the cluster at a revision without it"}
+			return dependencyState{stuck: "a rollout keeps the cluster at a revision without it", notDue: true}
 		case work == nil || !workmeta.Active(work):
 			return dependencyState{stuck: trouble}
 		}
@@ -165,12 +170,12 @@ func (d Dependency) whyUnsendable() string {
 }
 
 // waits reports whether a step must wait for a dependency. If it must and the dependency is stuck, it sets step.Blocked.
-func (in Input) waits(ctx context.Context, step *Step, dependency template.Key, a dependencyState) (bool, error) {
+func (in Input) waits(ctx context.Context, step *Step, d Dependency, a dependencyState) (bool, error) {
 	if a.done {
 		return false, nil
 	}
 	// The binding also lists the dependencies of earlier revisions, which this copy may not need.
-	if needed, err := in.refersTo(ctx, step.Wanted, dependency); !needed || err != nil {
+	if needed, err := in.refersTo(ctx, step.Wanted, d.Key); !needed || err != nil {
 		return false, err
 	}
 	if a.stuck == "" {
@@ -178,12 +183,33 @@ func (in Input) waits(ctx context.Context, step *Step, dependency template.Key, 
 	}
 	// A copy that already runs without the dependency is not made worse by being scaled or edited.
 	if step.Current != nil && workmeta.HasActiveCopy(step.Current) {
-		if already, err := in.refersTo(ctx, step.Current, dependency); already || err != nil {
+		if already, err := in.refersTo(ctx, step.Current, d.Key); already || err != nil {
+			return false, err
+		}
+	} else if a.notDue { // Placement is not staged.
+		if without, err := in.runsWithout(ctx, step, d); without || err != nil {
 			return false, err
 		}
 	}
-	step.Blocked = fmt.Sprintf("it waits for %s, which is not applied: %s", dependency.Title(), a.stuck)
+	step.Blocked = fmt.Sprintf("it waits for %s, which is not applied: %s", d.Key.Title(), a.stuck)
 	return true, nil
+}
+
+// runsWithout reports whether a step's copy is known to do without a dependency that a rollout has yet to bring, as it does if
+// that is optional. Either it has passed the stages so, or it runs in another cluster that is not due.
+func (in Input) runsWithout(ctx context.Context, step *Step, d Dependency) (bool, error) {
+	if d.ProvenWithout != "" && d.ProvenWithout == step.Wanted.Annotations[workmeta.SnapshotAnnotation] {
+		return true, nil
+	}
+	for _, work := range in.Works {
+		if !workmeta.HasCopy(work) || d.Due(workmeta.ClusterOf(work)) != "" {
+			continue
+		}
+		if refers, err := in.refersTo(ctx, work, d.Key); refers || err != nil {
+			return refers, err
+		}
+	}
+	return false, nil
 }
 
 // refersTo reports whether a Work's copy refers to a dependency.

@@ -30,6 +30,16 @@ func (t *Track) Due(cluster string) string {
 	return t.History.At(revision, cluster).GetName()
 }
 
+// ProvenWithout returns the name of the template's snapshot in the last good revision, if a dependency follows the same policy and
+// is not in that revision. Otherwise it returns "".
+func (t *Track) ProvenWithout(dependency *Track) string {
+	good := t.Policy.GetStatus().GoodRevision
+	if HistoryID(t.Policy) != HistoryID(dependency.Policy) || !t.History.Has(good) || dependency.History.Has(good) {
+		return ""
+	}
+	return t.History.At(good, "").GetName()
+}
+
 // Version returns what a cluster's copy is made from: the template's content at the cluster's revision, with the template's
 // current replicas. The template must have a snapshot. The cluster's Work may be nil.
 func (t *Track) Version(ctx context.Context, target bindingmeta.Target, work *workv1alpha1.Work) (v dispatch.Version, err error) {

@@ -41,6 +41,7 @@ func TestAClusterThatIsNotDueGetsNothingNewAndLosesNothing(t *testing.T) {
 		"an old ConfigMap that an edit begins to use":              newlyNeeded,
 		"a claim that is made anew, and a policy that takes over":  madeAnewUnderAnotherPolicy,
 		"a workload that is scaled while its ConfigMap is not due": scaledWithoutDependency,
+		"a workload that moves while its ConfigMap is not due":     movedWithoutDependency,
 		"a release that is removed":                                removedRelease,
 		"a Job":                                                    hookJob,
 		"a template that is withdrawn and claimed again":           reclaimed,
@@ -178,6 +179,19 @@ func scaledWithoutDependency(f fleet) {
 	f.Fleet.Patch(web, "spec: {replicas: 2}")
 	f.AwaitAcross(web, manifest.Replicas, "2 2")
 	f.WantAcross("configmaps/extras", manifest.Name, "extras -")
+}
+
+func movedWithoutDependency(f fleet) {
+	f.begin(deployments, manifest.Deployment("web", 1, "envFrom: [{configMapRef: {name: extras, optional: true}}]"), web)
+	f.Fleet.Patch("propagationpolicies/all", "spec: {"+manifest.To("east")+"}")
+	f.AwaitAcross(web, manifest.Name, "web -")
+	f.Fleet.Apply(manifest.ConfigMap("extras", ""))
+	f.Member("east").AwaitPresent("configmaps/extras")
+	f.becomeReady("east", 1)
+	f.awaitApproval()
+	f.Fleet.Patch("propagationpolicies/all", "spec: {"+manifest.To("west")+"}")
+	f.AwaitAcross(web, manifest.Name, "- web")
+	f.Member("west").WantAbsent("configmaps/extras")
 }
 
 func deletionTakenBack(f fleet) {

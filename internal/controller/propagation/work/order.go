@@ -67,6 +67,7 @@ func (r *Reconciler) awaitDependencies(ctx context.Context, in dispatch.Input, s
 		return err
 	}
 	var dependencies []dispatch.Dependency
+	own := r.track(in.Template)
 	for _, key := range slices.SortedFunc(maps.Keys(sets.New(overridden...).Insert(r.hub.Dependencies(in.Binding)...)), template.Key.Compare) {
 		d := dispatch.Dependency{Key: key, Binding: r.hub.Binding(key), Works: r.hub.WorksOf(key)}
 		d.Template, err = r.dependency(ctx, key)
@@ -80,6 +81,9 @@ func (r *Reconciler) awaitDependencies(ctx context.Context, in dispatch.Input, s
 		if d.Template != nil && d.Template.Staged {
 			if track := r.track(d.Template); track != nil {
 				d.Due, d.Recorded = track.Due, track.Newest() != nil
+				if own != nil {
+					d.ProvenWithout = own.ProvenWithout(track)
+				}
 			}
 		}
 		dependencies = append(dependencies, d)
