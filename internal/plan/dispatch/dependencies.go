@@ -37,6 +37,9 @@ type Dependency struct {
 	// ProvenWithout names the snapshot, if there is one, of the template being dispatched that passed every stage of that same
 	// rollout in a revision without the dependency.
 	ProvenWithout string
+	// Unwanted, if set, reports whether the revision that a cluster has of the template being dispatched does not bring the
+	// dependency there.
+	Unwanted func(cluster string) bool
 }
 
 // Sends reports whether taking the step gives the member a new copy, or changes the one that it has.
@@ -60,7 +63,7 @@ func AwaitDependencies(ctx context.Context, in Input, steps []Step, dependencies
 		progress := d.progress()
 		for i := range steps {
 			step := &steps[i]
-			if !step.Sends() || !ownClusters.Has(step.Cluster) {
+			if !step.Sends() || !ownClusters.Has(step.Cluster) || d.Unwanted != nil && d.Unwanted(step.Cluster) {
 				continue
 			}
 			// What only an earlier revision's overrides name is recorded from the Work, and so cannot arrive before it.

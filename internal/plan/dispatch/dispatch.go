@@ -52,6 +52,8 @@ type Input struct {
 	// Staged returns the version of the template that a cluster gets, given its Work, which may be nil. It is nil unless the
 	// template follows a rollout policy.
 	Staged func(context.Context, bindingmeta.Target, *workv1alpha1.Work) (Version, error)
+	// Deferred, if set, says why a cluster is not to get its first copy yet, or returns "".
+	Deferred func(cluster string) string
 
 	// revision is the template's revision. Plan computes it once for all clusters.
 	revision string
@@ -142,6 +144,11 @@ func (in Input) step(ctx context.Context, target bindingmeta.Target, current *wo
 	}
 	if target.Frozen || current == nil && (target.Leaving || getsNoNewCopy(in.Template)) {
 		return step
+	}
+	if current == nil && in.Deferred != nil {
+		if step.Held = in.Deferred(target.Cluster); step.Held != "" {
+			return step
+		}
 	}
 	version := Version{Template: in.Template.Unstructured, Overrides: in.Overrides}
 	if in.Staged != nil {

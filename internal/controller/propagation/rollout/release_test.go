@@ -1,12 +1,14 @@
 package rollout_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/skein-dev/skein/internal/testing/helmtest"
 	"github.com/skein-dev/skein/internal/testing/hubtest"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
@@ -52,6 +54,8 @@ func TestAClusterThatIsNotDueGetsNothingNewAndLosesNothing(t *testing.T) {
 	} {
 		h.Run(name, func(t *testing.T, h *hubtest.Hub) { test(fleet{h, t}) })
 	}
+	h.Run("a chart's CRDs", func(t *testing.T, h *hubtest.Hub) { chartCRDs(fleet{h, t}) })
+	h.Run("a chart's CRD, under a cluster policy", func(t *testing.T, h *hubtest.Hub) { chartCRDUnderClusterPolicy(fleet{h, t}) })
 	h.RunAlone("a relabel", func(t *testing.T, h *hubtest.Hub) { relabel(fleet{h, t}) })
 }
 
@@ -444,4 +448,62 @@ func relabel(f fleet) {
 	f.Fleet.Await(policy, progress, "Complete 2 2")
 	f.must(f.ask(`{"undo": {"revision": 1}}`))
 	f.Member("west").Await("configmaps/web", channel, "")
+}
+
+// install applies one revision of the release shop, as Helm does. It has a ConfigMap, and a CRD for each group.
+func (f fleet) install(revision int, groups ...string) {
+	files := map[string]string{}
+	for _, group := range groups {
+		files["crds/"+group+".yaml"] = manifest.GadgetCRD(group)
+		f.Fleet.Apply(manifest.GadgetCRD(group))
+	}
+	f.Fleet.Apply(helmtest.Record("shop", revision, files) + manifest.ConfigMap("web, "+helmtest.Of("$NS", "shop"), fmt.Sprint("v: v", revision)))
+}
+
+func chartCRDs(f fleet) {
+	const first, second = "customresourcedefinitions/gadgets.first.example", "customresourcedefinitions/gadgets.second.example"
+	f.Fleet.Apply(gated("{helmRelease: shop}") + manifest.Policy("all", "helmRelease: shop", "placement: {}"))
+	f.Fleet.Await(policy, "{.status.phase}", "Complete")
+	f.install(1, "first.example")
+	f.awaitApproval()
+	f.WantAcross(first, "{.spec.group}", "first.example -")
+	f.Fleet.Await("clusterresourcebindings/gadgets.first.example-customresourcedefinition", manifest.Condition("FullyApplied", "reason"), "Held")
+	f.approve()
+	f.Fleet.Await(policy, progress, "Complete 2 2")
+	f.WantAcross(first, "{.spec.group}", "first.example first.example")
+
+	f.install(2, "first.example", "second.example")
+	f.awaitApproval()
+	f.WantAcross(second, "{.spec.group}", "second.example -")
+
+	// A cluster that is placed again does not wait for the CRD that its revision lacks.
+	f.Fleet.Patch("propagationpolicies/all", "spec: {"+manifest.To("east")+"}")
+	f.AwaitAcross("configmaps/web", value, "v2 -")
+	f.Fleet.Patch("propagationpolicies/all", "spec: {placement: {clusterAffinity: null}}")
+	f.AwaitAcross("configmaps/web", value, "v2 v1")
+	f.WantAcross(second, "{.spec.group}", "second.example -")
+	f.approve()
+	f.AwaitAcross(second, "{.spec.group}", "second.example second.example")
+}
+
+func chartCRDUnderClusterPolicy(f fleet) {
+	const ref, crd, shortName = "clusterrolloutpolicies/$NS", "customresourcedefinitions/gadgets.wide.example", "{.spec.names.shortNames[*]}"
+	setApproval := func(required bool) {
+		f.Fleet.Apply(manifest.Object("fleet.skein.dev/v1alpha1", "ClusterRolloutPolicy", "$NS", fmt.Sprintf(`spec: {resourceSelectors: [{helmRelease: shop, namespace: $NS}],
+		stages: [{name: canary, clusters: {clusterNames: [east]}}, {name: prod, requireApproval: %t}]}`, required)))
+	}
+	setApproval(true)
+	f.Fleet.Apply(manifest.Policy("all", "helmRelease: shop", "placement: {}"))
+	f.Fleet.Await(ref, "{.status.phase}", "Complete")
+	f.install(1, "wide.example")
+	f.Fleet.Await(ref, "{.status.phase}", "AwaitingApproval")
+	f.WantAcross(crd, "{.spec.group}", "wide.example -")
+	setApproval(false)
+	f.AwaitAcross("configmaps/web", value, "v1 v1")
+	f.Fleet.Await(ref, "{.status.phase}", "Complete")
+
+	setApproval(true)
+	f.Fleet.Patch(crd, "spec: {names: {shortNames: [gad]}}")
+	f.Fleet.Await(ref, "{.status.phase}", "AwaitingApproval")
+	f.WantAcross(crd, "short="+shortName, "short=gad short=")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/dispatch"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/removal"
+	"github.com/skein-dev/skein/internal/plan/rollout"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
@@ -86,11 +87,17 @@ func (r *Reconciler) awaitDependencies(ctx context.Context, in dispatch.Input, s
 				}
 			}
 		}
+		if own != nil && d.Template != nil && !rollout.Reaches(own.Policy, key.Namespace) && key.Namespace == "" {
+			d.Unwanted = unwanted(own, d)
+		}
 		dependencies = append(dependencies, d)
 	}
 	awaited, err := dispatch.AwaitDependencies(ctx, in, steps, dependencies)
 	for _, key := range awaited {
 		r.waitOn(in.Template.Key(), key)
+		if key.Namespace == "" { // It may have been deferred until now.
+			r.AddLowPriority(key)
+		}
 	}
 	return err
 }

@@ -1,17 +1,23 @@
 package work
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/plan/dispatch"
 	"github.com/skein-dev/skein/internal/plan/rollout"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
+	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
 // subscribeRollouts queues a template when a rollout may have given one of its clusters another revision.
@@ -21,7 +27,7 @@ func (r *Reconciler) subscribeRollouts() {
 			r.AddLowPriority(r.hub.Bound(c.Latest().GetNamespace())...)
 		}
 	})
-	r.hub.OnStaging(func(key template.Key) { r.Add(key) })
+	r.hub.OnStaging(func(key template.Key) { r.Add(append(r.waiters.take(key), key)...) })
 }
 
 // track returns a template's history under the rollout policy that it follows, or nil if it follows none.
@@ -31,6 +37,57 @@ func (r *Reconciler) track(t *template.Template) *rollout.Track {
 		return nil
 	}
 	return r.hub.Track(policy, t, r.interpreters.For(t.GroupVersionKind()))
+}
+
+// deferred says why a cluster is not to get a cluster-scoped template that follows no rollout: it is wanted there only by
+// workloads whose RolloutPolicies have not come that far. Otherwise it returns "".
+func (r *Reconciler) deferred(b workv1alpha2.Binding, t *template.Template, cluster string) (why string) {
+	there := func(share workv1alpha2.TargetCluster) bool { return share.Name == cluster }
+	if slices.ContainsFunc(bindingmeta.Footprint(b.GetSpec()), there) {
+		return ""
+	}
+	for _, user := range b.GetSpec().RequiredBy {
+		if !slices.ContainsFunc(user.Clusters, there) {
+			continue
+		}
+		if len(r.hub.RolloutsFor(user.Namespace)) == 0 {
+			return ""
+		}
+		var workload *template.Template
+		if theirs := r.hub.Bindings.Get(user.Namespace, user.Name); theirs != nil {
+			_, workload = r.hub.BoundTemplate(bindingmeta.KeyOf(theirs))
+		}
+		if workload == nil { // A cache is behind. If the workload is due, it will ask for its dependency.
+			why = cmp.Or(why, "It is not yet known whether the workloads that need it are due")
+			continue
+		}
+		track := r.track(workload)
+		if track == nil {
+			return ""
+		}
+		brings, wait := track.Brings(t, cluster, b.GetCreationTimestamp().Time, time.Now())
+		if brings {
+			return ""
+		}
+		if wait > 0 {
+			r.AddAfter(wait, t.Key())
+		}
+		r.waitOn(t.Key(), workload.Key())
+		why = rollout.Title(track.Policy) + " keeps the cluster at a revision without it"
+	}
+	return why
+}
+
+// unwanted returns dispatch.Dependency.Unwanted for a cluster-scoped dependency of a workload that follows a rollout.
+func unwanted(workload *rollout.Track, d dispatch.Dependency) func(string) bool {
+	since := time.Now()
+	if d.Binding != nil {
+		since = d.Binding.GetCreationTimestamp().Time
+	}
+	return func(cluster string) bool {
+		brings, _ := workload.Brings(d.Template, cluster, since, time.Now())
+		return !brings
+	}
 }
 
 // deferCascade ends the cascading deletion of a template whose copies wait for a rollout. Each Work records the cascade for when its

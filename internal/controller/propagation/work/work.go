@@ -77,6 +77,8 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 		if !unrecorded {
 			in.Staged = track.Version
 		}
+	} else if key.Namespace == "" {
+		in.Deferred = func(cluster string) string { return r.deferred(b, t, cluster) }
 	}
 	if t.Staged && in.Staged == nil && !unrecorded {
 		return nil // Its history has just gone, which queues it again.
