@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -88,6 +89,7 @@ func (r Request) look(ctx context.Context) (missing []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	reached := map[template.Key]*template.Template{}
 	for _, named := range r.Keys {
 		keys, err := templatesOf(ctx, fleet, named)
 		if err != nil {
@@ -107,9 +109,20 @@ func (r Request) look(ctx context.Context) (missing []string, err error) {
 			if why := r.whyNot(fleet, t, key != named); why != "" {
 				missing = append(missing, key.Title()+": "+why)
 			}
+			reached[key] = t
 		}
 	}
-	return missing, nil
+	if len(missing) > 0 {
+		return missing, nil
+	}
+	keys := slices.SortedFunc(maps.Keys(reached), template.Key.Compare)
+	works, err := fleet.Works(ctx, keys...)
+	for _, key := range keys {
+		if why := r.whyNotOverridden(ctx, fleet, reached[key], works[key]); why != "" {
+			missing = append(missing, key.Title()+": "+why)
+		}
+	}
+	return missing, err
 }
 
 // templatesOf returns the templates that a policy selects and has not lost to another. Any other key stands for itself.

@@ -1,9 +1,16 @@
 package bindingstatus_test
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/skein-dev/skein/internal/cli/await"
+	"github.com/skein-dev/skein/internal/cli/simulate"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/testing/hubtest"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 )
@@ -30,6 +37,7 @@ func TestGoodNewsNeedsEvidenceOfThePresentRevision(t *testing.T) {
 	h.Run("a Job that has failed", failedJob)
 	h.Run("a Job that finishes beside a refused dependency", finishedJob)
 	h.Run("pods that cannot start", stuckPods)
+	h.RunAlone("a wait for an override that no controller has read", unreadOverride)
 	for _, spec := range []string{"propagateDeps: true, ", ""} {
 		h.Run("a refused dependency, with "+spec, func(_ *testing.T, h *hubtest.Hub) { refusedDependency(h, spec) })
 	}
@@ -177,4 +185,56 @@ func refusedDependency(h *hubtest.Hub, spec string) {
 	h.Member("west").Delete("configmaps/settings")
 	h.Fleet.Await(web, waits, "1/")
 	h.Fleet.Await("propagationpolicies/deployment", ready, "True")
+}
+
+func unreadOverride(t *testing.T, h *hubtest.Hub) {
+	labelled := func(value string) string {
+		return override("labelsOverrider: [{operator: add, value: {v: " + value + "}}]")
+	}
+	hub, err := simulate.Connect(t.Context(), hubconfig.New(h.Fleet.Config))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// waitSays runs a wait until it passes, or has printed the text.
+	waitSays := func(text string) (passed bool) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		key, said := template.Key{Group: "apps", Kind: "Deployment", Namespace: h.Namespace, Name: "web"}, false
+		err := await.Request{Hub: hub, Namespace: h.Namespace, Keys: []template.Key{key}, Goal: await.Applied}.Run(ctx, lineWriter(func(line string) {
+			if text != "" && strings.Contains(line, text) {
+				said = true
+				cancel()
+			}
+		}))
+		if err != nil && !said {
+			t.Fatal(err)
+		}
+		return err == nil
+	}
+	runUntilReady(h)
+	for _, tc := range []struct {
+		change func()
+		want   string
+	}{
+		{func() { h.Fleet.Apply(labelled("one")) }, "one"},
+		{func() { h.Fleet.Apply(labelled("two")) }, "two"},
+		{func() { h.Fleet.Delete("overridepolicies/local") }, ""},
+	} {
+		h.Fleet.Await(webBinding, manifest.Condition("FullyApplied", "status"), "True")
+		h.StopControllers()
+		tc.change()
+		if waitSays("west: the latest change of its overrides has not been sent") {
+			t.Errorf("the wait passed before the label was %q", tc.want)
+		}
+		h.StartControllers()
+		waitSays("")
+		h.Member("west").Want(web, "{.metadata.labels.v}", tc.want)
+	}
+}
+
+type lineWriter func(string)
+
+func (w lineWriter) Write(line []byte) (int, error) {
+	w(string(line))
+	return len(line), nil
 }
