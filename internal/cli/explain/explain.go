@@ -127,6 +127,9 @@ func find(ctx context.Context, fleet *simulate.Snapshot, key template.Key) (*tem
 
 func (s subject) notes() []string {
 	var notes []string
+	if s.fleet.OnHold() {
+		notes = append(notes, "The fleet is on hold, as after a restore: no copy is deleted or rolled back until an operator releases it")
+	}
 	if finalizers := template.AwaitedFinalizers(s.template); len(finalizers) > 0 {
 		why, _ := advice.ForFinalizers(s.key, finalizers)
 		notes = append(notes, why)
@@ -166,6 +169,9 @@ func (s subject) notes() []string {
 func (s subject) next() (actions []advice.Action) {
 	if finalizers := template.AwaitedFinalizers(s.template); len(finalizers) > 0 {
 		_, actions = advice.ForFinalizers(s.key, finalizers)
+	}
+	if s.fleet.OnHold() {
+		actions = append(actions, advice.ForHold()...)
 	}
 	if s.rollout != nil {
 		_, ofRollout := rollout.Standing(s.rollout)

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/skein-dev/skein/internal/cli/review"
 	"github.com/skein-dev/skein/internal/cli/simulate"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/model/template"
@@ -16,6 +17,7 @@ import (
 	"github.com/skein-dev/skein/internal/testing/hubtest"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
+	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
 // printed returns an explanation's table, with its columns joined by single spaces.
@@ -121,4 +123,9 @@ func TestWhatWaitsForAPersonIsExplainedWithItsCommand(t *testing.T) {
 	h.Fleet.Apply(manifest.Object("policy.karmada.io/v1alpha1", "OverridePolicy", "bad",
 		"spec: {resourceSelectors: [{"+named("patched")+"}], overrideRules: [{overriders: {plaintext: [{path: /nope, operator: remove}]}}]}"))
 	explained("patched", "Problem: east: An override failed", " Unknown ")
+
+	if err := review.Hold(t.Context(), versioned.NewForConfigOrDie(h.Fleet.Config)); err != nil {
+		t.Fatal(err)
+	}
+	explained("staged", "Note: The fleet is on hold", "skein restore review")
 }

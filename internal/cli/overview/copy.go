@@ -2,6 +2,7 @@ package overview
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -58,12 +59,19 @@ func copyStatus(b workv1alpha2.Binding, target bindingmeta.Target, report *workv
 		return both(delivery, is(Warning, "Unhealthy", why))
 	case report.HealthReason == workv1alpha2.HealthReasonDependency && !delivery.Severity.troubled():
 		return both(delivery, is(Warning, "Waiting", why))
-	case delivery.needsAttention(), delivery.Unknown:
+	case delivery.needsAttention(), delivery.Unknown, report.AppliedReason == workv1alpha2.AppliedReasonHeld && notYetDue(b, report.ClusterName):
 		return delivery
 	case report.Health != workv1alpha2.ResourceHealthy:
 		return unknown("Unknown", cmp.Or(why, "Its health is not known"))
 	}
 	return delivery
+}
+
+// notYetDue reports whether a rollout gives a cluster no copy, so that there is no health to know.
+func notYetDue(b workv1alpha2.Binding, cluster string) bool {
+	return slices.ContainsFunc(b.GetStatus().WithheldCopies, func(c workv1alpha2.WithheldCopy) bool {
+		return c.ClusterName == cluster && c.Reason == workv1alpha2.AppliedReasonHeld
+	})
 }
 
 func deliveryStatus(b workv1alpha2.Binding, report *workv1alpha2.AggregatedStatusItem) Status {

@@ -90,6 +90,7 @@ func TestATemplatesMetadataCorrectsWhatItsBindingSays(t *testing.T) {
 	const (
 		none     = ""
 		placed   = "spec: {clusters: [{name: frankfurt}]}\nstatus: {templateGeneration: 2, aggregatedStatus: [{clusterName: frankfurt, applied: true, health: Healthy}]}"
+		held     = "spec: {clusters: [{name: frankfurt}]}\nstatus: {aggregatedStatus: [{clusterName: frankfurt, appliedReason: Held, health: Unknown}]"
 		nowhere  = "metadata: {annotations: {propagationpolicy.karmada.io/name: ''}}"
 		deleting = `{deletionTimestamp: "2026-03-02T00:00:00Z", finalizers: [example.com/keep]}`
 	)
@@ -100,6 +101,8 @@ func TestATemplatesMetadataCorrectsWhatItsBindingSays(t *testing.T) {
 		{"{}", nowhere, "trouble Unclaimed, workload Unclaimed"},
 		{"{}", nowhere + "\nspec: {requiredBy: [{name: user}]}", "workload Idle"},
 		{"{generation: 2}", placed, "workload Healthy, copy Healthy"},
+		{"{}", held + ", withheldCopies: [{clusterName: frankfurt, reason: Held}]}", "workload Behind, copy Behind"},
+		{"{}", held + "}", "workload Unknown, copy Unknown"},
 		{"{generation: 3}", placed, "workload Pending, copy Pending"},
 		{"{generation: 1, uid: anew}", placed, "workload Pending, copy Pending"},
 		{deleting, placed, "trouble Deleting, workload Deleting, copy Healthy"},

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/hold"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/claim"
@@ -50,6 +51,7 @@ type Snapshot struct {
 	*reader
 	now      time.Time
 	settings placement.Settings
+	onHold   bool
 	sources  custom.Sources
 	kinds    *custom.Registry
 
@@ -103,7 +105,7 @@ func ReadAround(ctx context.Context, hub *Hub, namespaces []string, bindings []w
 		return nil, err
 	}
 	if len(fleets) > 0 {
-		s.settings = placement.SettingsOf(fleets[0])
+		s.settings, s.onHold = placement.SettingsOf(fleets[0]), hold.Since(fleets[0]) != ""
 	}
 	if s.policies, err = listPair[policyv1alpha1.Propagator](ctx, r, "PropagationPolicies",
 		&policyv1alpha1.PropagationPolicyList{}, &policyv1alpha1.ClusterPropagationPolicyList{}, unreadPolicies); err != nil {
@@ -235,6 +237,9 @@ func (s *Snapshot) Policy(ref policyv1alpha1.PolicyReference) policyv1alpha1.Pro
 
 // Settings returns the controller's settings.
 func (s *Snapshot) Settings() placement.Settings { return s.settings }
+
+// OnHold reports whether the fleet is known to be on hold, as after a restore.
+func (s *Snapshot) OnHold() bool { return s.onHold }
 
 // Settled returns the fleet as it is once evictions have stopped waiting for recent changes in clusters' readiness.
 // It is for a forecast of the end state, which that short delay does not change.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/internal/model/template"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -33,13 +34,14 @@ func (a Action) String() string {
 	return a.Purpose + ": " + a.Command
 }
 
-// ForRollout returns what moves a rollout on, or nil if it waits for no person. A ClusterRolloutPolicy has no namespace.
-func ForRollout(policy types.NamespacedName, status *fleetv1alpha1.RolloutStatus) []Action {
+// ForRollout returns what moves a rollout on, or nil if it waits for no person. A ClusterRolloutPolicy has no namespace. The
+// releases are those whose templates the newest revision changes.
+func ForRollout(policy types.NamespacedName, status *fleetv1alpha1.RolloutStatus, releases ...helm.Release) []Action {
 	subject := policy.Name + " -n " + policy.Namespace
 	if policy.Namespace == "" {
 		subject = "clusterrolloutpolicy/" + policy.Name
 	}
-	actions := forPhase(subject, status)
+	actions := forPhase(subject, status, releases)
 	if status.RevertsTo > 0 && status.Phase != fleetv1alpha1.RolloutComplete {
 		actions = append(actions, Action{
 			fmt.Sprintf("It returns the templates to revision %d. To return every cluster at once", status.RevertsTo),
@@ -49,14 +51,21 @@ func ForRollout(policy types.NamespacedName, status *fleetv1alpha1.RolloutStatus
 	return actions
 }
 
-func forPhase(subject string, status *fleetv1alpha1.RolloutStatus) []Action {
+func forPhase(subject string, status *fleetv1alpha1.RolloutStatus, releases []helm.Release) []Action {
 	switch status.Phase {
 	case fleetv1alpha1.RolloutAwaitingApproval:
 		return []Action{{"To approve it", fmt.Sprintf("skein rollout approve %s --stage %s --revision %d", subject, quote(status.Stage), status.Revision)}}
 	case fleetv1alpha1.RolloutPaused:
 		return []Action{{"To go on", "skein rollout resume " + subject}}
 	case fleetv1alpha1.RolloutHalted, fleetv1alpha1.RolloutRolledBack:
-		return []Action{{"To undo the edit", "skein rollout undo " + subject}, {"To try it again", "skein rollout resume " + subject}}
+		// An undo would leave Helm's record at the failed upgrade. But Helm knows nothing of an override, or of an edit by hand.
+		var actions []Action
+		undo := "To undo the edit"
+		for _, release := range releases {
+			actions = append(actions, Action{"To undo a Helm upgrade", "helm rollback " + quote(release.Name) + " -n " + quote(release.Namespace)})
+			undo = "To undo an edit that Helm did not make"
+		}
+		return append(actions, Action{undo, "skein rollout undo " + subject}, Action{"To try it again", "skein rollout resume " + subject})
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/skein-dev/skein/internal/model/helm"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -15,6 +17,10 @@ import (
 
 func interrupt(p fleetv1alpha1.Rollout, now time.Time) *step {
 	in := Input{Policy: types.NamespacedName{Namespace: p.GetNamespace(), Name: p.GetName()}, Generation: p.GetGeneration(), Now: now}
+	in.Releases = releasesIn(p.GetStatus().Message)
+	for _, s := range p.GetSpec().ResourceSelectors {
+		in.Releases = append(in.Releases, helm.Release{Namespace: cmp.Or(p.GetNamespace(), s.Namespace), Name: s.HelmRelease})
+	}
 	return &step{Input: in, status: Unblock(p.GetStatus())}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/internal/plan/affinity"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -43,6 +44,8 @@ type Input struct {
 	Clusters   []Cluster
 	// Unproven says that some template differs from its last good revision.
 	Unproven bool
+	// Releases are the Helm releases of those templates, in any order.
+	Releases []helm.Release
 	// Incomplete says that more of the newest revision's release may be about to come. See Settling.
 	Incomplete bool
 	// Overlaps has the text of Overlap for each template that other policies select too.

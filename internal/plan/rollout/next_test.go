@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
+	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/internal/testing/apitest"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -45,6 +46,8 @@ type world struct {
 	healthy map[string]int64
 	// budget is how many clusters may be unhealthy, if it is not zero.
 	budget int
+	// releases are the Helm releases that every edit changes.
+	releases []helm.Release
 }
 
 func newWorld(t *testing.T, spec string) *world {
@@ -58,7 +61,7 @@ func newWorld(t *testing.T, spec string) *world {
 
 func (w *world) input() Input {
 	newest, good := w.content[w.status.Revision], w.content[w.status.GoodRevision]
-	in := Input{Policy: types.NamespacedName{Namespace: "shop", Name: "web"}, Spec: w.spec, Status: w.status, Now: w.now, Unproven: good != newest}
+	in := Input{Policy: types.NamespacedName{Namespace: "shop", Name: "web"}, Spec: w.spec, Status: w.status, Now: w.now, Unproven: good != newest, Releases: w.releases}
 	unavailable := map[string]bool{}
 	for name, at := range w.healthy {
 		own := w.content[RevisionOf(w.status, name)]
@@ -214,6 +217,18 @@ func TestARolloutThatWaitsForAPersonNamesTheCommand(t *testing.T) {
 		if w.status.Message != want[0]+want[1] || why != want[0] {
 			t.Errorf("%s: got %q, whose cause is %q", events, w.status.Message, why)
 		}
+	}
+}
+
+func TestAFailedHelmUpgradeIsUndoneWithHelm(t *testing.T) {
+	w := newWorld(t, "stages: ["+canary+"]")
+	w.releases = []helm.Release{{Namespace: "shop", Name: "web"}, {Namespace: "shop", Name: "web"}, {Namespace: "shop", Name: "not a `name`"}}
+	w.do("edit v2, wait 1h")
+	why, next := Standing(&fleetv1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Status: *w.status})
+	const want = "Revision 2 failed in stage canary: a missed its deadline of 1m0s: it is ill [To undo a Helm upgrade: helm rollback web -n shop " +
+		"To undo an edit that Helm did not make: skein rollout undo web -n shop To try it again: skein rollout resume web -n shop]"
+	if got := fmt.Sprint(why, " ", next); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/clustermeta"
+	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/failover"
@@ -36,6 +37,9 @@ func (r *Reconciler) observeClusters(ctx context.Context, status *fleetv1alpha1.
 			return in, err
 		}
 		in.Unproven = in.Unproven || !proven && (w.binding != nil || !w.Template.Deleted)
+		if owner, owned := helm.Owner(w.Template.Unstructured); owned && !proven {
+			in.Releases = append(in.Releases, owner)
+		}
 		works := map[string]*workv1alpha1.Work{}
 		for _, work := range r.hub.WorksOf(w.Template.Key()) {
 			works[workmeta.ClusterOf(work)] = work
