@@ -156,3 +156,24 @@ func TestModeFollowsThePolicyThenThePlacementThenTheTool(t *testing.T) {
 		}
 	}
 }
+
+func TestAHookFailsWithItsRollout(t *testing.T) {
+	const complete = "status: {succeeded: 1, conditions: [{type: Complete, status: 'True'}]}"
+	for name, tt := range map[string]struct {
+		status, stalled string
+		hook, failed    bool
+	}{
+		"the rollout has failed":  {stalled: "it is ill", hook: true, failed: true},
+		"the rollout goes on":     {hook: true},
+		"it is no hook":           {stalled: "it is ill"},
+		"it had completed before": {status: complete, stalled: "it is ill", hook: true},
+	} {
+		template := object(t, "Job", "spec: {}, "+tt.status)
+		reports := []Report{reportOf(t, "east", 1, object(t, "Job", complete)), {Cluster: "west"}}
+		status, err := kindOf(template).Aggregate(t.Context(), Aggregation{Template: template, Mode: Summed, Placed: true, Reports: reports, Stalled: tt.stalled, Hook: tt.hook})
+		must(t, err)
+		if template.Object["status"] = status; FailedWithRollout(template) != tt.failed {
+			t.Errorf("%s: got %v", name, status)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 )
 
@@ -66,8 +67,14 @@ func (job) Aggregate(_ context.Context, in Aggregation) (map[string]any, error) 
 	return encode(now, cs)
 }
 
-// finishJob returns the conditions of a Job that has failed in any member or completed in all, and
-// fills in its times. It returns nil for a Job that is still running.
+// FailedWithRollout reports whether a template is a hook Job that counts as failed because its rollout did.
+func FailedWithRollout(template *unstructured.Unstructured) bool {
+	status, err := decode[outcome](template, "status")
+	return err == nil && status.Conditions.isTrue(jobFailed) && status.Conditions.get(jobFailed).Reason == reasonRolloutFailed
+}
+
+// finishJob returns the conditions of a Job that has failed in any member or completed in all, or of a hook whose rollout has
+// failed, and fills in its times. It returns nil for a Job that is still running.
 func finishJob(s *statusSet[batchv1.JobStatus], spec *batchv1.JobSpec, status *batchv1.JobStatus) conditions {
 	var end condition
 	// Kubernetes requires SuccessCriteriaMet together with Complete, and FailureTarget together with Failed.
@@ -85,6 +92,8 @@ func finishJob(s *statusSet[batchv1.JobStatus], spec *batchv1.JobSpec, status *b
 	} else if i := slices.IndexFunc(s.members, failed); i >= 0 {
 		end = s.members[i].Conditions.get(jobFailed).from(s.members[i].Cluster)
 		lead = batchv1.JobFailureTarget
+	} else if s.Hook && s.Stalled != "" { // It will not reach the remaining clusters, and Helm reads no other sign of that.
+		end, lead = s.condition(jobFailed, metav1.ConditionTrue, reasonRolloutFailed, s.Stalled), batchv1.JobFailureTarget
 	} else {
 		return nil
 	}

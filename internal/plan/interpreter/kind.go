@@ -104,6 +104,8 @@ type Aggregation struct {
 	Placed bool
 	// Stalled, unless it is empty, says why the rollout of the template has failed.
 	Stalled string
+	// Hook says that a tool waits for the template to finish before it goes on with a release.
+	Hook bool
 	// Reports has one entry, in any order, for each cluster that should have a copy.
 	Reports []Report
 	// Judge, if it is set, tells which of a custom resource's unhealthy copies have failed, in place of the general rules.

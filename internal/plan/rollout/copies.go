@@ -126,6 +126,8 @@ func (t *Track) Problem(work *workv1alpha1.Work, status *fleetv1alpha1.RolloutSt
 		return unhealthy(work, s, target), false
 	case t.Abandoned(), t.History.Has(status.GoodRevision) && s == t.History.At(status.GoodRevision, target.Cluster):
 		return "", false // How an earlier Job ended says nothing about this revision.
+	case interpreter.FailedWithRollout(t.Template.Unstructured): // A retry must not take the release anywhere without its hook.
+		return "is a hook that failed with the first try, and does not run again: make the release anew, or delete the hook", true
 	}
 	problem = unhealthy(work, s, target)
 	ended := problem != notSent && len(work.Status.ManifestStatuses) > 0 && interpreter.Ended(t.Template.Key().GroupKind(), work.Status.ManifestStatuses[0].Status)

@@ -28,10 +28,11 @@ func ReleaseOf(t *template.Template) string {
 // OutlastsRelease reports whether removing a release leaves a template behind, so that its presence does not show that the release
 // is still there.
 func OutlastsRelease(t *template.Template) bool {
-	return t.Key().GroupKind() == template.CRDKind || isHook(t) || t.GetAnnotations()[helmResourcePolicy] == "keep"
+	return t.Key().GroupKind() == template.CRDKind || IsHook(t) || t.GetAnnotations()[helmResourcePolicy] == "keep"
 }
 
-func isHook(t *template.Template) bool {
+// IsHook reports whether a template is a hook of Helm or Argo CD.
+func IsHook(t *template.Template) bool {
 	annotations := t.GetAnnotations()
 	return annotations[helmHook] != "" || annotations[argoHook] != ""
 }
@@ -40,7 +41,7 @@ func isHook(t *template.Template) bool {
 // this one starts in no further cluster, and holds up no later revision.
 func (t *Track) Abandoned() bool {
 	newest, status := t.Newest(), t.Policy.GetStatus()
-	if newest == nil || !t.runsOnce() || !isHook(t.Template) || newest.GetSpec().Source.UID != t.Template.GetUID() {
+	if newest == nil || !t.runsOnce() || !IsHook(t.Template) || newest.GetSpec().Source.UID != t.Template.GetUID() {
 		return false
 	}
 	i := slices.IndexFunc(status.History, func(r fleetv1alpha1.RolloutRevision) bool { return r.Revision == revisionOf(newest) })

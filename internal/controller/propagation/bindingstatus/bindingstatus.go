@@ -26,6 +26,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/drift"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/placement"
+	"github.com/skein-dev/skein/internal/plan/rollout"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
@@ -117,7 +118,7 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	bindingErr := r.reportToBinding(ctx, b, t, s)
 	err := r.reportToTemplate(ctx, t, interpreter.Aggregation{
 		Template: t.Unstructured, Mode: interpreter.ModeOf(b.GetSpec(), t), Reports: s.reports, Placed: s.placed,
-		Stalled: r.rolloutFailure(ctx, t, kind, s.reports),
+		Stalled: r.rolloutFailure(ctx, t, kind, s.reports), Hook: rollout.IsHook(t),
 	})
 	return errors.Join(bindingErr, err, r.reportFailure(ctx, b, t, err))
 }

@@ -46,6 +46,7 @@ func TestAClusterThatIsNotDueGetsNothingNewAndLosesNothing(t *testing.T) {
 		"a workload that moves while its ConfigMap is not due":     movedWithoutDependency,
 		"a release that is removed":                                removedRelease,
 		"a Job":                                                    hookJob,
+		"a hook whose release fails for another cause":             failedHook,
 		"a template that is withdrawn and claimed again":           reclaimed,
 		"a mistyped selector, and a policy that is made anew":      mistypedSelector,
 		"a template that passes to another policy, and back":       handedOver,
@@ -361,6 +362,31 @@ func hookJob(f fleet) {
 	f.Fleet.Delete(ref)
 	f.AwaitAcross(ref, manifest.Name, "- -")
 	f.Fleet.Await(policy, "{.status.phase}", "Complete")
+}
+
+func failedHook(f fleet) {
+	const ref = "jobs/migrate"
+	f.begin(withJobs+", "+deployments, manifest.ConfigMap("kept", ""), "configmaps/kept")
+	unchanged := f.production()
+	f.Fleet.Apply(manifest.Deployment("web, "+helmtest.Of("$NS", "shop"), 1, "") +
+		manifest.Object("batch/v1", "Job", "migrate, "+helmtest.Hook, "spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}"))
+	f.Member("east").AwaitPresent(ref)
+	f.Member("east").AwaitPresent(web)
+	f.Fleet.Patch(policy, "spec: {stages: [{name: canary, clusters: {clusterNames: [east]}, deadlineSeconds: 1}, {name: prod}]}")
+	f.Fleet.Await(ref, manifest.Condition("Failed", "status")+" "+manifest.Condition("Failed", "reason"), "True RolloutFailed")
+	f.Fleet.AwaitContaining(policy, "{.status.message}", "`helm rollback shop -n "+f.Namespace+"`")
+
+	f.Fleet.Patch(policy, "spec: {retry: 1, stages: [{name: canary, clusters: {clusterNames: [east]}}, {name: prod}]}")
+	f.Fleet.AwaitContaining(policy, "{.status.message}", "/migrate is a hook that failed with the first try")
+	unchanged()
+
+	// The next release does not wait for it.
+	f.Fleet.Apply(manifest.ConfigMap("kept", "v: next"))
+	f.Member("east").Await("configmaps/kept", value, "next")
+	f.Member("east").AwaitPresent(web)
+	f.becomeReady("east", 1)
+	f.AwaitAcross("configmaps/kept", value, "next next")
+	f.Member("west").WantAbsent(ref)
 }
 
 func (f fleet) holdAnEdit() {
