@@ -24,6 +24,7 @@ import (
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/model/helm"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -122,8 +123,8 @@ func Name(object *unstructured.Unstructured) string {
 // helmRelease returns the Helm release that the objects belong to, as arguments for helm, or "".
 func helmRelease(objects []*unstructured.Unstructured) string {
 	for _, object := range objects {
-		if a := object.GetAnnotations(); a["meta.helm.sh/release-name"] != "" {
-			return a["meta.helm.sh/release-name"] + " -n " + a["meta.helm.sh/release-namespace"]
+		if release, owned := helm.Owner(object); owned {
+			return release.Name + " -n " + release.Namespace
 		}
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/helm"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -39,7 +40,7 @@ func ModeOf(binding *workv1alpha2.ResourceBindingSpec, template metav1.Object) M
 func awaitedByKstatus(template metav1.Object) bool {
 	labels := template.GetLabels()
 	return labels["app.kubernetes.io/managed-by"] == "Helm" ||
-		template.GetAnnotations()["meta.helm.sh/release-name"] != "" ||
+		helm.OwnerAnnotations(template.GetAnnotations()) != nil ||
 		labels["helm.toolkit.fluxcd.io/name"] != "" ||
 		labels["kustomize.toolkit.fluxcd.io/name"] != ""
 }

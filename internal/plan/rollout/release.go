@@ -3,26 +3,23 @@ package rollout
 import (
 	"slices"
 
+	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/internal/model/template"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-// The annotations that Helm and Argo CD put on a release's objects, or read from them.
+// The annotations that Helm and Argo CD read from a release's objects.
 const (
-	helmRelease        = "meta.helm.sh/release-name"
-	helmNamespace      = "meta.helm.sh/release-namespace"
-	helmHook           = "helm.sh/hook"
 	helmResourcePolicy = "helm.sh/resource-policy"
 	argoHook           = "argocd.argoproj.io/hook"
 )
 
 // ReleaseOf returns the namespace and name of a template's Helm release, or "".
 func ReleaseOf(t *template.Template) string {
-	annotations := t.GetAnnotations()
-	if annotations[helmRelease] == "" {
-		return ""
+	if release, owned := helm.Owner(t.Unstructured); owned {
+		return release.String()
 	}
-	return annotations[helmNamespace] + "/" + annotations[helmRelease]
+	return ""
 }
 
 // OutlastsRelease reports whether removing a release leaves a template behind, so that its presence does not show that the release
@@ -33,8 +30,7 @@ func OutlastsRelease(t *template.Template) bool {
 
 // IsHook reports whether a template is a hook of Helm or Argo CD.
 func IsHook(t *template.Template) bool {
-	annotations := t.GetAnnotations()
-	return annotations[helmHook] != "" || annotations[argoHook] != ""
+	return helm.IsHook(t.Unstructured) || t.GetAnnotations()[argoHook] != ""
 }
 
 // Abandoned reports whether the template is a hook Job that a failed release has left behind. A later release makes its own hooks, so

@@ -26,15 +26,7 @@ type dependency struct {
 // dependencies returns what a template refers to, whether that follows it or has a policy of its own. It reports false while
 // the kind of one has not been listed.
 func (r *Reconciler) dependencies(ctx context.Context, b workv1alpha2.Binding, t *template.Template, kind interpreter.Kind) (found []dependency, known bool) {
-	var keys []template.Key
-	if b.GetSpec().PropagateDeps {
-		keys = r.hub.Dependencies(b)
-	} else if !kind.Scripted() { // Nobody has asked for a script to be run.
-		named, _ := kind.Dependencies(ctx, t.Unstructured) // A template that cannot be read is refused by its members.
-		for _, d := range named {
-			keys = append(keys, d.Key())
-		}
-	}
+	keys := r.hub.References(ctx, b, t, kind)
 	// A member that has its own CRD serves the kind all the same, and one that does not refuses the workload itself.
 	keys = slices.DeleteFunc(keys, func(key template.Key) bool { return key == t.Key() || key.GroupKind() == template.CRDKind })
 	r.needs.Set(t.Key(), keys...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
+	"github.com/skein-dev/skein/internal/model/pending"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
@@ -30,6 +31,8 @@ func TestAFailureBlocksAPolicyOnceItHasLasted(t *testing.T) {
 		{time.Second, templatecache.ErrUnknown, "cannot be listed"},
 		{0, full, "the store is full"},
 		{0, nil, ""},
+		{0, pending.Err, ""},
+		{patience, pending.Err, ""},
 		{patience, full, ""},
 		{0, fmt.Errorf("herd goats: %w", interpreter.ErrCustomization), "herd goats"},
 	} {

@@ -14,15 +14,14 @@ import (
 
 // dependencies returns what a workload refers to, and what it did in the revisions that are kept.
 func (r *Reconciler) dependencies(ctx context.Context, w workload) []template.Key {
-	keys := sets.New[template.Key]()
-	if w.binding != nil {
-		keys.Insert(r.hub.Dependencies(w.binding)...)
+	keys := sets.New(r.hub.References(ctx, w.binding, w.Template, w.Kind)...)
+	if w.Kind.Scripted() {
+		if w.binding == nil || !w.binding.GetSpec().PropagateDeps {
+			return keys.UnsortedList() // Nobody has asked for a script to be run.
+		}
+		now, _ := namedIn(ctx, w, w.Template.Unstructured) // The binding may be behind. The scheduler reports a failure.
+		keys.Insert(now...)
 	}
-	if w.Kind.Scripted() && (w.binding == nil || !w.binding.GetSpec().PropagateDeps) {
-		return keys.UnsortedList() // Nobody has asked for a script to be run.
-	}
-	now, _ := namedIn(ctx, w, w.Template.Unstructured) // The scheduler reports a failure.
-	keys.Insert(now...)
 	for _, s := range w.History {
 		keys.Insert(r.namedBySnapshot(ctx, w, s)...)
 	}

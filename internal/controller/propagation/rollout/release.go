@@ -101,6 +101,7 @@ func (r *Reconciler) findRelease(ctx context.Context, policy fleetv1alpha1.Rollo
 			established.Insert(r.established(ctx, w, all)...)
 		}
 	}
+	r.needs.Set(rollout.HistoryID(policy), dependencies.UnsortedList()...)
 	for i, w := range found.workloads {
 		if w.role == deselected && dependencies.Has(w.Template.Key()) {
 			found.workloads[i].role = needed

@@ -57,6 +57,7 @@ func TestAClusterThatIsNotDueGetsNothingNewAndLosesNothing(t *testing.T) {
 	}
 	h.Run("a chart's CRDs", func(t *testing.T, h *hubtest.Hub) { chartCRDs(fleet{h, t}) })
 	h.Run("a chart's CRD, under a cluster policy", func(t *testing.T, h *hubtest.Hub) { chartCRDUnderClusterPolicy(fleet{h, t}) })
+	h.Run("a policy that is deleted while it is blocked", func(t *testing.T, h *hubtest.Hub) { deletedWhileBlocked(fleet{h, t}) })
 	h.RunAlone("a relabel", func(t *testing.T, h *hubtest.Hub) { relabel(fleet{h, t}) })
 }
 
@@ -532,4 +533,26 @@ func chartCRDUnderClusterPolicy(f fleet) {
 	f.Fleet.Patch(crd, "spec: {names: {shortNames: [gad]}}")
 	f.Fleet.Await(ref, "{.status.phase}", "AwaitingApproval")
 	f.WantAcross(crd, "short="+shortName, "short=gad short=")
+}
+
+func deletedWhileBlocked(f fleet) {
+	const selectors = "{apiVersion: v1, kind: ConfigMap}, {apiVersion: blocked.example/v1, kind: Gadget}"
+	f.Fleet.Apply(manifest.GadgetCRD("blocked.example") + manifest.Object("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "$NS", `spec: {
+		target: {apiVersion: blocked.example/v1, kind: Gadget}, customizations: {
+		replicaResource: {luaScript: "function GetReplicas(g) return g.spec.count, nil end"},
+		replicaRevision: {luaScript: "function ReviseReplica(g, n) if g.spec.sick then error('sick') end; g.spec.count = n; return g end"}}}`))
+	gadget := func(spec string) string {
+		return manifest.Object("blocked.example/v1", "Gadget", "one", "spec: {count: 2, "+spec+"}")
+	}
+	f.Eventually("the kind is served", func() bool { return f.Fleet.TryApply(gadget("")) == nil })
+	f.begin(selectors, manifest.ConfigMap("web", "v: old"), "configmaps/web")
+	f.Fleet.Await("resourcebindings/one-gadget", "{.spec.replicas} "+manifest.Condition("FullyApplied", "status"), "2 True")
+	f.Fleet.Apply(gadget("sick: true"))
+	f.Fleet.Await(policy, "{.status.phase}", "Blocked")
+	f.Fleet.Apply(manifest.ConfigMap("web", "v: new"))
+
+	// An edit that the policy never recorded counts as the next one.
+	f.Fleet.Delete(policy)
+	f.Fleet.AwaitGone(policy)
+	f.AwaitAcross("configmaps/web", value, "new new")
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/promquery"
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
 	"github.com/skein-dev/skein/internal/model/pending"
+	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/rollout"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -52,6 +53,8 @@ type Reconciler struct {
 	memories sync.Map
 	// namedBy has, by a snapshot's UID, the keys of the templates that it refers to.
 	namedBy *lru.Cache
+	// needs has the templates that each policy's workloads refer to.
+	needs loop.Interests[types.UID, template.Key]
 }
 
 // New subscribes a reconciler to the hub.
@@ -76,6 +79,7 @@ func (r *Reconciler) reconcile(ctx context.Context, history types.UID) error {
 	switch {
 	case policy == nil:
 		r.memories.Delete(history)
+		r.needs.Set(history)
 		r.meter.forget(history)
 		return r.deleteSnapshots(ctx, snapshots)
 	case policy.GetDeletionTimestamp() != nil:
@@ -121,6 +125,9 @@ func (r *Reconciler) blockage(policy fleetv1alpha1.Rollout, err error) string {
 	if err == nil || apierrors.IsConflict(err) {
 		m.failingSince = time.Time{}
 		return ""
+	}
+	if errors.Is(err, pending.Err) && !errors.Is(err, interpreter.ErrCustomization) {
+		return "" // The pass has neither failed nor succeeded.
 	}
 	if m.failingSince.IsZero() {
 		m.failingSince = now

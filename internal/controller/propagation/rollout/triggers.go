@@ -53,8 +53,15 @@ func (r *Reconciler) subscribe() {
 			return
 		}
 		r.queueFor(bindingmeta.KeyOf(c.Latest()), func() bool { return c.SpecChanged() || !maps.Equal(c.Old.GetAnnotations(), c.New.GetAnnotations()) })
-		if c.Old == nil || c.SpecChanged() && len(c.Latest().GetSpec().RequiredBy) > 0 { // It may be a dependency of what any policy selects.
-			r.queue(c.Latest().GetNamespace())
+		if !c.SpecChanged() {
+			return
+		}
+		// It may be a dependency that a policy has yet to take in. One that is selected by its labels is known only to its binding.
+		r.AddAfter(delay, r.needs.In(bindingmeta.KeyOf(c.Latest()))...)
+		for _, user := range c.Latest().GetSpec().RequiredBy {
+			if theirs := h.Bindings.Get(user.Namespace, user.Name); theirs != nil {
+				r.queueFor(bindingmeta.KeyOf(theirs), func() bool { return true })
+			}
 		}
 	})
 	h.Works.Subscribe(func(c informer.Change[*workv1alpha1.Work]) {

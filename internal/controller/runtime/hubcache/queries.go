@@ -1,6 +1,7 @@
 package hubcache
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/plan/interpreter"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -73,6 +75,24 @@ func (h *Hub) Dependencies(b workv1alpha2.Binding) (keys []template.Key) {
 			if record.Selects(t) {
 				keys = append(keys, t.Key())
 			}
+		}
+	}
+	return keys
+}
+
+// References returns what a template refers to, whether that follows it or has a policy of its own. Its binding may be nil. No
+// script is run: if a policy has asked for that, the binding has the result.
+func (h *Hub) References(ctx context.Context, b workv1alpha2.Binding, t *template.Template, kind interpreter.Kind) (keys []template.Key) {
+	if b != nil {
+		keys = h.Dependencies(b)
+	}
+	if kind.Scripted() {
+		return keys
+	}
+	named, _ := kind.Dependencies(ctx, t.Unstructured) // A template that cannot be read is refused by its members.
+	for _, d := range named {
+		if key := d.Key(); key.Name != "" && !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
 	return keys
