@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/skein-dev/skein/internal/apiserver/members"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/storage"
 )
@@ -42,8 +43,7 @@ func post(operation func(http.ResponseWriter, *http.Request) error) http.Handler
 			err = operation(w, r)
 		}
 		if err != nil {
-			status := responsewriters.ErrorToAPIStatus(err)
-			responsewriters.WriteRawJSON(int(status.Code), status, w)
+			members.Refuse(w, err)
 		}
 	})
 }

@@ -100,23 +100,28 @@ func (o *options) serve(ctx context.Context, host *host, store *storage.Store) (
 		return err
 	}
 
-	proxy.Install(ctx, config, groups, host.client.CoreV1())
-	routes := operations{store: store, embedded: len(o.etcd.ServerList) == 0}.routes(config)
-	addThrottle(config, o.maxUserQPS)
+	addThrottle(config, o.maxUserQPS) // first, so that it comes before the filters that are added later
 	hostAuthorizer := config.Authorization.Authorizer
+	pool, searcher, err := reachMembers(ctx, config, groups, host, store)
+	if err != nil {
+		return err
+	}
+	routes := operations{store: store, embedded: len(o.etcd.ServerList) == 0}.routes(config)
 	fleetAuthorizer := authz.Fleet(hostAuthorizer)
 	config.Authorization.Authorizer = authz.Aggregated(hostAuthorizer)
 	if err := o.addAdmission(config, host, hostAuthorizer, fleetAuthorizer, uid); err != nil {
 		return err
 	}
 	completed := config.Complete(nil)
-	endpoint, err := fleetendpoint.New(fleetendpoint.Config{
-		Aggregated: config, Scheme: scheme, Groups: groups, Store: fleetendpoint.Cascading(store), Authorizer: fleetAuthorizer, Host: host.client, Routes: routes,
+	endpoint, err := fleetendpoint.New(ctx, fleetendpoint.Config{
+		Aggregated: config, Scheme: scheme, Groups: groups, Store: fleetendpoint.Cascading(store), Authorizer: fleetAuthorizer,
+		Host: host.client, Members: pool, Routes: routes,
 	})
 	if err != nil {
 		return err
 	}
 	defer endpoint.Destroy()
+	searcher.Fleet = proxy.HideQuery(endpoint.Authorizing())
 
 	agents, err := addActiveAgents(config)
 	if err != nil {
@@ -126,7 +131,7 @@ func (o *options) serve(ctx context.Context, host *host, store *storage.Store) (
 	config.AggregatedDiscoveryGroupManager = discovery
 	chain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		return endpoint.Mount(chain(version.Announce(agents.Guard(discovery.serveUnaggregated(api))), c))
+		return endpoint.Mount(chain(version.Announce(agents.Guard(pool.Tunnels.Route(discovery.serveUnaggregated(api)))), c))
 	}
 	server, err := completed.New("skein-apiserver", genericapiserver.NewEmptyDelegate())
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/skein-dev/skein/internal/controller/cluster/certrotation"
+	"github.com/skein-dev/skein/internal/controller/cluster/relay"
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
@@ -46,7 +47,8 @@ func newAgentCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent --hub-secret NAMESPACE/NAME",
 		Short: "Run the agent of a Pull member",
-		Long: "Fetches one cluster's Works from the host, applies them, and reports back. It only dials outward.\n\n" +
+		Long: "Fetches one cluster's Works from the host, applies them, and reports back. It only dials outward. The hub reaches the\n" +
+			"member's API server through the agent's tunnel, unless --controllers has -tunnel.\n\n" +
 			"Controllers: " + agentNames.String() + ".",
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
@@ -152,6 +154,9 @@ func (a *agentProcess) start(ctx context.Context, credential agentcredential.Cre
 	members := member.NewPool(ctx, view.UID, nil, func(string) (memberconfig.Address, error) { return address, nil })
 	a.listing = members.Listing
 	controllers := a.inMembers(view, members, interpreters)
+	if a.enabled.Has(nameTunnel) {
+		controllers = append(controllers, func(ctx context.Context) error { return relay.Run(ctx, credential.Config(), credential.Cluster, a.config) })
+	}
 	if a.enabled.Has(nameCertRotation) {
 		controllers = append(controllers, func(ctx context.Context) error { return certrotation.Run(ctx, a.member.CoreV1(), secret) })
 	}

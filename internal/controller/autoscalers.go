@@ -15,7 +15,7 @@ import (
 // autoscalers subscribes the enabled controllers that scale templates, and returns their Run functions.
 func (p *process) autoscalers(h *hubcache.Hub, interpreters interpreter.Finder, now clock.PassiveClock) (controllers []func(context.Context) error) {
 	if p.enabled.Has(nameFederatedHPA) {
-		controllers = append(controllers, federatedhpa.New(h, interpreters, now, p.hpaPeriod).Run)
+		controllers = append(controllers, federatedhpa.New(h, p.config.Fleet, interpreters, now, p.hpaPeriod).Run)
 	}
 	if p.enabled.Has(nameCronHPA) {
 		controllers = append(controllers, cronhpa.New(h, interpreters, now).Run)

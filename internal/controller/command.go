@@ -20,6 +20,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/propagation/scheduler"
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -158,5 +159,6 @@ func (o options) hubConfig() (hubcache.Config, error) {
 		fleet.Host, fleet.ServerName, fleet.Insecure, fleet.CAData, fleet.CAFile = o.server, "", false, nil, o.serverCAFile
 	}
 	fleet.Host = strings.TrimSuffix(fleet.Host, "/") + fleetv1alpha1.ProxyPath
+	hubconfig.TemplatesOnly(fleet)
 	return hubcache.Config{Fleet: fleet, Host: host, DedicatedHost: o.dedicatedHost}, nil
 }

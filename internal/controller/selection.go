@@ -27,6 +27,7 @@ const (
 
 	nameAgentCSRApproving = "agentcsrapproving"
 	nameCertRotation      = "certRotation"
+	nameTunnel            = "tunnel"
 
 	nameGracefulEviction    = "gracefulEviction"
 	nameApplicationFailover = "applicationFailover"
@@ -55,7 +56,7 @@ var perMember = []string{nameClusterStatus, nameExecution, nameWorkStatus, nameS
 
 var (
 	hubNames   = names{known: known, optIn: []string{nameHPAMarker, nameReplicasSyncer}}
-	agentNames = names{known: slices.Concat(perMember, []string{nameCertRotation}), optIn: []string{nameCertRotation}}
+	agentNames = names{known: slices.Concat(perMember, []string{nameTunnel, nameCertRotation}), optIn: []string{nameCertRotation}}
 )
 
 const controllersUsage = "Controllers to run: 'name' turns one on, '-name' turns one off, and '*' turns on the rest of those that are on by default."

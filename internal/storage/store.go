@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -38,6 +39,10 @@ const (
 
 	openTimeout = 10 * time.Second
 )
+
+// HistoryGroup is not served. Each of its resources stores the earlier pod templates of the resource of that name in the group apps,
+// and is encrypted like that one. No CRD can have the group, since it has no dot.
+const HistoryGroup = "history"
 
 // Uncollected are the groups that no garbage collector sees: the host is not told that they can be deleted,
 // and the fleet's collector ignores them.
@@ -180,11 +185,15 @@ type options struct {
 func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object) (generic.RESTOptions, error) {
 	config := o.store.config.ForResource(resource)
 	config.Codec = o.codec
-	config.Transformer = compressing{o.store.encryption.TransformerForResource(resource)}
+	encryptedAs := resource
+	if resource.Group == HistoryGroup {
+		encryptedAs.Group = appsv1.GroupName
+	}
+	config.Transformer = compressing{o.store.encryption.TransformerForResource(encryptedAs)}
 
 	decorator := genericregistry.StorageWithCacher()
-	if resource == (schema.GroupResource{Resource: "events"}) {
-		// Events are written often and read rarely, so they get no watch cache.
+	if resource == (schema.GroupResource{Resource: "events"}) || resource.Group == HistoryGroup {
+		// These are read rarely, so they get no watch cache.
 		decorator = generic.UndecoratedStorage
 	}
 	return generic.RESTOptions{

@@ -24,6 +24,7 @@ import (
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/apis/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 	"github.com/skein-dev/skein/pkg/registry/apps/rebalancer"
@@ -42,6 +43,7 @@ import (
 	"github.com/skein-dev/skein/pkg/registry/policy/quota"
 	"github.com/skein-dev/skein/pkg/registry/policy/taintpolicy"
 	"github.com/skein-dev/skein/pkg/registry/remedy/remedy"
+	"github.com/skein-dev/skein/pkg/registry/search/resourceregistry"
 	"github.com/skein-dev/skein/pkg/registry/work/binding"
 	"github.com/skein-dev/skein/pkg/registry/work/work"
 )
@@ -64,6 +66,7 @@ var served = []struct {
 	{networkingv1alpha1.SchemeGroupVersion, []opener{multiclusteringress.NewStorage, multiclusterservice.NewStorage}},
 	{policyv1alpha1.SchemeGroupVersion, []opener{propagationpolicy.NewStorage, overridepolicy.NewStorage, taintpolicy.NewStorage, quota.NewStorage}},
 	{remedyv1alpha1.SchemeGroupVersion, []opener{remedy.NewStorage}},
+	{searchv1alpha1.SchemeGroupVersion, []opener{resourceregistry.NewStorage}},
 	{workv1alpha1.SchemeGroupVersion, []opener{work.NewStorage}},
 	{workv1alpha2.SchemeGroupVersion, []opener{binding.NewStorage}},
 }
@@ -115,11 +118,18 @@ func HoldFleet(ctx context.Context, groups []*genericapiserver.APIGroupInfo) err
 }
 
 func fleetStorageOf(groups []*genericapiserver.APIGroupInfo) (*fleet.Storage, error) {
-	for _, group := range groups {
-		paths := group.VersionedResourcesStorageMap[fleetv1alpha1.SchemeGroupVersion.Version]
-		if storage, ok := paths[fleets].(*fleet.Storage); ok {
-			return storage, nil
-		}
+	if storage, ok := StorageOf(groups, fleetv1alpha1.SchemeGroupVersion.WithResource(fleets)).(*fleet.Storage); ok {
+		return storage, nil
 	}
 	return nil, errors.New("no group stores fleets: pass the result of APIGroups")
+}
+
+// StorageOf returns the storage of one of the resources that APIGroups serves.
+func StorageOf(groups []*genericapiserver.APIGroupInfo, resource schema.GroupVersionResource) rest.Storage {
+	for _, group := range groups {
+		if group.PrioritizedVersions[0].Group == resource.Group {
+			return group.VersionedResourcesStorageMap[resource.Version][resource.Resource]
+		}
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/apis/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -32,6 +33,7 @@ func NewScheme() *runtime.Scheme {
 		networkingv1alpha1.AddToScheme,
 		policyv1alpha1.AddToScheme,
 		remedyv1alpha1.AddToScheme,
+		searchv1alpha1.AddToScheme,
 		workv1alpha1.AddToScheme,
 		workv1alpha2.AddToScheme,
 	)
@@ -72,6 +74,7 @@ func NewScheme() *runtime.Scheme {
 		&policyv1alpha1.ClusterTaintPolicy{}, &policyv1alpha1.ClusterTaintPolicyList{},
 	)
 	internal(remedyv1alpha1.GroupName, &remedyv1alpha1.Remedy{}, &remedyv1alpha1.RemedyList{})
+	internal(searchv1alpha1.GroupName, &searchv1alpha1.ResourceRegistry{}, &searchv1alpha1.ResourceRegistryList{})
 	internal(workv1alpha1.GroupName,
 		&workv1alpha1.Work{}, &workv1alpha1.WorkList{},
 		&workv1alpha2.ResourceBinding{}, &workv1alpha2.ResourceBindingList{},

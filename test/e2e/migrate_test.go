@@ -62,7 +62,7 @@ func TestMigrateMovesInFromKarmadaWithoutRestartingAPodOrMovingAReplica(t *testi
 	verdicts := []string{
 		`member2: spec.template.spec.containers[0].image: "registry.example/app:0" in Karmada, "registry.example/app:1" in Skein`,
 		"member1: data.password: *** in Karmada, *** in Skein", "kubectl annotate resourcebinding legacy-deployment -n shop fleet.skein.dev/suspended-",
-		"ResourceRegistry everything: the fleet does not serve", `unknown field "spec.teleport"`, "waits until edge is ready", "2 suspended",
+		"spec.backendStore.openSearch", `unknown field "spec.teleport"`, "waits until edge is ready", "2 suspended",
 	}
 	plan := manual("--dry-run").says(verdicts...).says("member1=1,member2=4", "Gadget shop/first", "skein token create edge", "3 not carried")
 	if leak := regexp.MustCompile(`hunter2|aHVudGVy|karmada-system|karmada-es|kube-|system:|ConfigMap default`).FindString(plan.stdout); leak != "" {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,7 +14,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
@@ -25,17 +23,7 @@ func proxyPath(cluster string) string {
 }
 
 // through points the kubeconfig at a member's proxy.
-func (c target) through(cluster string) target {
-	c.t.Helper()
-	config, err := clientcmd.LoadFromFile(c.kubeconfig)
-	must(c.t, err)
-	for _, server := range config.Clusters {
-		server.Server += proxyPath(cluster)
-	}
-	c.name, c.kubeconfig = cluster+" through "+c.name, c.t.TempDir()+"/kubeconfig"
-	must(c.t, clientcmd.WriteToFile(*config, c.kubeconfig))
-	return c
-}
+func (c target) through(cluster string) target { return c.under(proxyPath(cluster)) }
 
 func (c target) whoami() probe {
 	return c.prints("auth", "whoami", "-o", "jsonpath={.status.userInfo.username} {.status.userInfo.groups[*]}")
@@ -142,26 +130,7 @@ func TestTheProxyStreams(t *testing.T) {
 	e := parallel(t)
 	e.member1.runPod()
 	for _, server := range []target{e.host.through("member1"), e.fleet.through("member1")} {
-		if line := server.firstLine("kubectl", "logs", "web", "--follow"); !strings.Contains(line, "pod web has started") {
-			t.Errorf("the log on %s begins %q", server.name, line)
-		}
-		for _, websocket := range []string{"true", "false"} {
-			server := server.withEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websocket, "KUBECTL_PORT_FORWARD_WEBSOCKETS="+websocket)
-			// The log shows that kubectl did not fall back from one protocol to the other.
-			r := server.withInput("input").try("kubectl", "exec", "-i", "web", "-v=4", "--", "say", "hello").ok().says("say hello\ninput")
-			if strings.Contains(r.stderr, "fallback") {
-				t.Errorf("%s: %s", r.command, r.stderr)
-			}
-			address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(server.firstLine("kubectl", "port-forward", "web", ":80", "--address=127.0.0.1"))
-			response, err := http.Get("http://" + address)
-			must(t, err)
-			body, err := io.ReadAll(response.Body)
-			must(t, err)
-			must(t, response.Body.Close())
-			if string(body) != "simulated pod web, port 80\n" {
-				t.Errorf("the port forwarded on %s answers %q", server.name, body)
-			}
-		}
+		server.entersPod("web", "web")
 	}
 }
 
@@ -230,8 +199,8 @@ spec: {syncMode: Push, apiEndpoint: 'https://127.0.0.1:1', secretRef: `+theirs+`
 	server.in("kube-system").try("kubectl", "get", "secret", "any").refused("Forbidden")
 }
 
-// tunnel returns the URL of an HTTP proxy that leads only to member, and only those who send the header Ticket.
-func tunnel(t *testing.T, member target, connections *atomic.Int32) string {
+// httpProxy returns the URL of an HTTP proxy that leads only to member, and only those who send the header Ticket.
+func httpProxy(t *testing.T, member target, connections *atomic.Int32) string {
 	address := strings.TrimPrefix(member.config().Host, "https://")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodConnect || r.Host != address || r.Header.Get("Ticket") != "a,b" {
@@ -262,7 +231,7 @@ func TestAMemberIsReachedThroughItsProxyURLOrIsNamedWithTheReason(t *testing.T) 
 	e := serial(t)
 	e.member3.runPod()
 	var connections atomic.Int32
-	url := tunnel(t, e.member3, &connections)
+	url := httpProxy(t, e.member3, &connections)
 	route := func(spec string) {
 		e.host.kubectl("patch", "cluster", "member3", "--type=merge", "-p", "spec: {"+spec+"}")
 	}
@@ -284,7 +253,7 @@ func TestAMemberIsReachedThroughItsProxyURLOrIsNamedWithTheReason(t *testing.T) 
 	e.host.try("skein", "get", "nodes").refused("member1", "member2", "member3: ", "Proxy Authentication Required", "no result from member3")
 }
 
-func TestAPullMemberNeedsAnEndpointAndAnImpersonatorForTheProxy(t *testing.T) {
+func TestAPullMemberWithNoTunnelIsReachedAtItsEndpoint(t *testing.T) {
 	e := serial(t)
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: e.ns}, Spec: clusterv1alpha1.ClusterSpec{SyncMode: clusterv1alpha1.Pull}}
 	_, err := e.host.skeinClient().ClusterV1alpha1().Clusters().Create(t.Context(), cluster, metav1.CreateOptions{})
@@ -299,7 +268,7 @@ func TestAPullMemberNeedsAnEndpointAndAnImpersonatorForTheProxy(t *testing.T) {
 		e.host.field("cluster/"+e.ns, ".kind").becomes("-")
 	})
 	version := func(name string) result { return e.host.try("kubectl", "get", "--raw", proxyPath(name)+"/version") }
-	version(e.ns).refused("a Pull member only dials out", "spec.apiEndpoint", "spec.impersonatorSecretRef")
+	version(e.ns).refused("its agent has no tunnel open")
 	version("nowhere").refused("NotFound", `"nowhere"`)
 
 	// member1 stands in for the member.

@@ -116,7 +116,7 @@ func TestKubectlWorksOnTheFleetEndpoint(t *testing.T) {
 		server.try("kubectl", "explain", "pp.spec.placement").ok().says("clusterAffinity", "replicaScheduling")
 	}
 	e.fleet.prints("auth", "can-i", "create", "deployments").is("yes")
-	e.fleet.prints("get", "all", "-o", "name").is("deployment.apps/web")
+	e.fleet.try("kubectl", "get", "all", "-o", "name").ok().says("deployment.apps/web", "replicaset.apps/web-", ".member2")
 }
 
 // Servers and proxies cut ordinary requests after a minute.

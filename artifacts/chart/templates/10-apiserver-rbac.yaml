@@ -25,6 +25,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [list]
+  # Whom the cluster proxy may act as, through a Pull member's tunnel.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [list, watch]
   # The server keeps the caBundle of its own APIServices current.
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
@@ -41,6 +45,7 @@ rules:
       - v1alpha1.networking.karmada.io
       - v1alpha1.policy.karmada.io
       - v1alpha1.remedy.karmada.io
+      - v1alpha1.search.karmada.io
       - v1alpha1.work.karmada.io
       - v1alpha2.work.karmada.io
   # The host namespaces that correspond to the fleet's.

@@ -99,6 +99,18 @@ spec:
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
 metadata:
+  name: v1alpha1.search.karmada.io
+  labels: {fleet.skein.dev/install: skein}
+spec:
+  group: search.karmada.io
+  version: v1alpha1
+  groupPriorityMinimum: 900
+  versionPriority: 10
+  service: {namespace: skein-system, name: skein-apiserver}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
   name: v1alpha1.work.karmada.io
   labels: {fleet.skein.dev/install: skein}
 spec:

@@ -14,6 +14,7 @@ import (
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/apis/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
@@ -29,11 +30,15 @@ func isSnapshot(a authorizer.Attributes) bool {
 	return a.GetAPIGroup() == fleetv1alpha1.GroupName && (a.GetResource() == "rolloutsnapshots" || a.GetResource() == "clusterrolloutsnapshots")
 }
 
+func isSearch(a authorizer.Attributes) bool {
+	return a.GetAPIGroup() == searchv1alpha1.GroupName && a.GetResource() != "resourceregistries"
+}
+
 // Aggregated returns the authorizer for Skein's groups as the host serves them. Writing a kind that acts on templates needs
-// fleet access. So does reading a Work or a snapshot, because each contains a template.
+// fleet access. So does reading a Work or a snapshot, because each contains a template, and so does a search.
 func Aggregated(host authorizer.UnconditionalAuthorizer) authorizer.Authorizer {
 	return authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-		if steers(a) && !a.IsReadOnly() || isSnapshot(a) {
+		if steers(a) && !a.IsReadOnly() || isSnapshot(a) || isSearch(a) {
 			return requireFleetAccess(ctx, host, a)
 		}
 		if _, isAgent := agent.ClusterOf(a.GetUser().GetName()); a.GetResource() == "works" && !isAgent {
@@ -53,9 +58,16 @@ func Fleet(host authorizer.UnconditionalAuthorizer) authorizer.Authorizer {
 		if isImpersonation(a.GetVerb()) {
 			return host.Authorize(ctx, a)
 		}
-		return requireFleetAccess(ctx, host, a)
+		return requireFleetAccess(ctx, host, withVerb{a, VerbFor(a.GetAPIGroup(), a.GetResource()+"/"+a.GetSubresource(), a.GetVerb())})
 	})
 }
+
+type withVerb struct {
+	authorizer.Attributes
+	verb string
+}
+
+func (a withVerb) GetVerb() string { return a.verb }
 
 func requireFleetAccess(ctx context.Context, host authorizer.UnconditionalAuthorizer, a authorizer.Attributes) (authorizer.Decision, string, error) {
 	// Agents are denied even if fleet access has been granted to everyone.

@@ -17,11 +17,12 @@ import (
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/apis/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
 var (
-	ownGroups      = sets.New(appsv1alpha1.GroupName, autoscalingv1alpha1.GroupName, clusterv1alpha1.GroupName, configv1alpha1.GroupName, fleetv1alpha1.GroupName, networkingv1alpha1.GroupName, policyv1alpha1.GroupName, remedyv1alpha1.GroupName, workv1alpha1.GroupName)
+	ownGroups      = sets.New(appsv1alpha1.GroupName, autoscalingv1alpha1.GroupName, clusterv1alpha1.GroupName, configv1alpha1.GroupName, fleetv1alpha1.GroupName, networkingv1alpha1.GroupName, policyv1alpha1.GroupName, remedyv1alpha1.GroupName, searchv1alpha1.GroupName, workv1alpha1.GroupName)
 	reviewGroups   = sets.New("authentication.k8s.io", "authorization.k8s.io")
 	restrictedCore = sets.New("secrets", "resourcequotas", "limitranges", "namespaces")
 )
@@ -49,6 +50,20 @@ func OnHost(resource schema.GroupResource) schema.GroupResource {
 	default:
 		return schema.GroupResource{Group: fleetv1alpha1.TemplatesGroup, Resource: resource.String()}
 	}
+}
+
+// EntersPod reports whether a subresource of pods leads into a container or its network.
+func EntersPod(subresource string) bool {
+	return subresource == "exec" || subresource == "attach" || subresource == "portforward"
+}
+
+// VerbFor returns the verb that a request needs the right to, given its path, such as pods/exec. Entering a pod needs create even over a
+// WebSocket, which is a GET, or every viewer could run commands.
+func VerbFor(group, path, verb string) string {
+	if subresource, ofPods := strings.CutPrefix(path, "pods/"); group == "" && ofPods && EntersPod(subresource) {
+		return verb[:strings.LastIndex(verb, ":")+1] + "create" // after any prefix of constrained impersonation
+	}
+	return verb
 }
 
 // FleetAccess returns the attributes that the host authorizes when it proxies a request with this verb to the fleet endpoint.

@@ -47,7 +47,7 @@ func (l ruleLister) RulesFor(ctx context.Context, who user.Info, namespace strin
 			}
 			for _, rule := range rules {
 				verbs := slices.DeleteFunc(grantedVerbs(rule, group, served), func(verb string) bool {
-					return !rbac.RulesAllow(authz.FleetAccess(who, verb), everywhere...)
+					return !rbac.RulesAllow(authz.FleetAccess(who, authz.VerbFor(group, served.Name, verb)), everywhere...)
 				})
 				if len(verbs) > 0 {
 					listed = append(listed, &authorizer.DefaultResourceRuleInfo{
@@ -67,7 +67,7 @@ func grantedVerbs(rule rbacv1.PolicyRule, group string, served metav1.APIResourc
 	onHost := authz.OnHost(schema.GroupResource{Group: group, Resource: name})
 	return slices.DeleteFunc(slices.Clone(served.Verbs), func(verb string) bool {
 		return !rbac.RuleAllows(authorizer.AttributesRecord{
-			Verb: verb, APIGroup: onHost.Group, Resource: onHost.Resource, Subresource: subresource, ResourceRequest: true,
+			Verb: authz.VerbFor(group, served.Name, verb), APIGroup: onHost.Group, Resource: onHost.Resource, Subresource: subresource, ResourceRequest: true,
 		}, &rule)
 	})
 }

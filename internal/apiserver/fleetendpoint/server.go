@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/generic"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -26,6 +27,8 @@ import (
 	kubeopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 
 	"github.com/skein-dev/skein/internal/apiserver/conversion"
+	"github.com/skein-dev/skein/internal/apiserver/members"
+	"github.com/skein-dev/skein/internal/apiserver/view"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
@@ -41,6 +44,8 @@ type Config struct {
 	Store      Store
 	Authorizer authorizer.Authorizer
 	Host       kubernetes.Interface
+	// Members has the pods that the endpoint shows.
+	Members *members.Pool
 	// Routes are more paths to serve, which are authorized as non-resource URLs.
 	Routes map[string]http.Handler
 }
@@ -55,6 +60,8 @@ type Server struct {
 	generic  *genericapiserver.GenericAPIServer
 	run      func(context.Context) error
 	loopback kubernetes.Interface
+	// authorizing is the handler without the filters that come before authorization.
+	authorizing http.Handler
 }
 
 // Loopback returns the aggregated server's privileged client configuration, pointed at the fleet endpoint.
@@ -65,8 +72,8 @@ func Loopback(aggregated *rest.Config) *rest.Config {
 }
 
 // New assembles the endpoint around Kubernetes' CRD server. With that as a delegate instead,
-// custom resources would be missing from the OpenAPI documents.
-func New(c Config) (*Server, error) {
+// custom resources would be missing from the OpenAPI documents. Its watches of members end with ctx.
+func New(ctx context.Context, c Config) (*Server, error) {
 	if err := acceptWhatMembersMay(); err != nil {
 		return nil, err
 	}
@@ -83,6 +90,11 @@ func New(c Config) (*Server, error) {
 	if err := countCopiesInTables(named); err != nil {
 		return nil, err
 	}
+	metrics, err := c.addViews(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	named = append(named, metrics)
 	quiet := rest.CopyConfig(config.LoopbackClientConfig)
 	quiet.WarningHandler = rest.NoWarnings{}
 	objects, err := dynamic.NewForConfig(quiet)
@@ -93,12 +105,15 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	views, chain := newViews(objects), config.BuildHandlerChainFunc
+	var authorizing http.Handler
+	converted, chain := newOtherVersions(objects), config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		return chain(keepBody(views.route(api)), c)
+		api = view.Hide(keepBody(converted.route(api)))
+		authorizing = filters.WithAuthorization(api, c.Authorization.Authorizer, c.Serializer)
+		return chain(api, c)
 	}
 	config.AdmissionControl = admission.NewChainHandler(
-		newCRDGuard(named), views, authorship{admission.NewHandler(admission.Create, admission.Update)}, c.Aggregated.AdmissionControl)
+		newCRDGuard(named), converted, authorship{admission.NewHandler(admission.Create, admission.Update)}, c.Aggregated.AdmissionControl)
 
 	versions := &writtenVersionOptions{
 		RESTOptionsGetter: c.Store.Options(unstructured.UnstructuredJSONScheme), members: conversion.Members{Fleet: skein, Credentials: c.Host.CoreV1()},
@@ -121,7 +136,7 @@ func New(c Config) (*Server, error) {
 	if err := crds.Informer().SetTransform(withoutConversion); err != nil {
 		return nil, err
 	}
-	resources.crds, versions.crds, views.crds = crds.Lister(), crds.Lister(), crds.Lister()
+	resources.crds, versions.crds, converted.crds = crds.Lister(), crds.Lister(), crds.Lister()
 
 	server := extensions.GenericAPIServer
 	if err := server.InstallLegacyAPIGroup(genericapiserver.DefaultLegacyAPIPrefix, core); err != nil {
@@ -145,7 +160,7 @@ func New(c Config) (*Server, error) {
 	release := keepOpenAPIV3AsText(server, config.OpenAPIV3Config)
 	prepared := server.PrepareRun()
 	release()
-	return &Server{generic: server, run: prepared.RunWithContext, loopback: loopback}, nil
+	return &Server{generic: server, run: prepared.RunWithContext, loopback: loopback, authorizing: authorizing}, nil
 }
 
 func (c Config) generic() *genericapiserver.RecommendedConfig {
@@ -192,6 +207,10 @@ func (s *Server) Mount(aggregated http.Handler) http.Handler {
 		}
 	})
 }
+
+// Authorizing returns the endpoint for a request that has passed the aggregated server's filters. Its context must have the caller,
+// and the RequestInfo of its path in the endpoint.
+func (s *Server) Authorizing() http.Handler { return s.authorizing }
 
 // Start is a post-start hook of the aggregated server. It runs the endpoint until that server stops, and returns once it is ready.
 func (s *Server) Start(ctx genericapiserver.PostStartHookContext) error {

@@ -77,7 +77,10 @@ func openEveryResource(t *testing.T, store Store, host kubernetes.Interface) map
 	r := recorder{t: t, store: store, storages: map[string]*resourceStorage{}}
 	_, err := registry.APIGroups(ownScheme, r.Options(nil))
 	must(t, err)
-	_, err = Config{Store: r, Host: host, Authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}.builtinGroups(host)
+	config := Config{Store: r, Host: host, Authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}
+	groups, err := config.builtinGroups(host)
+	must(t, err)
+	_, err = config.keepHistories(groups)
 	must(t, err)
 	_, err = customresourcedefinition.NewREST(extensionsserver.Scheme, r.Options(protobufCodec(extensionsserver.Scheme, apiextensionsv1.SchemeGroupVersion)))
 	must(t, err)
@@ -137,6 +140,7 @@ var contents = map[string]string{
 	"large-configmaps":    "data: {a: " + strings.Repeat("ab", 33<<10) + "}",
 	"large-secrets":       "data: {a: " + strings.Repeat("abcd", 22<<10) + "}",
 	"deployments.apps":    "spec: {replicas: 3, selector: {matchLabels: {a: b}}, template: {spec: {containers: [{name: app, image: 'app:1'}]}}}",
+	"deployments.history": "data: {uid: uid, generation: 1, past: [{number: 1, hash: '4444444444', ends: [7], template: {spec: {containers: [{name: app}]}}}]}",
 	"gadgets.example.com": "apiVersion: example.com/v1, kind: Gadget, spec: {size: 3, parts: [a, {b: null}]}",
 	"customresourcedefinitions.apiextensions.k8s.io": "spec: {group: example.com, scope: Namespaced, names: {kind: Gadget, plural: gadgets}, " +
 		"versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}",

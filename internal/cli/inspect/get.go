@@ -19,7 +19,7 @@ import (
 )
 
 // clusterAnnotation is added to printed objects, and stored nowhere.
-const clusterAnnotation = fleetv1alpha1.GroupName + "/cluster"
+const clusterAnnotation = fleetv1alpha1.ClusterLabel
 
 // An answer is an object, or a table of them, from one member.
 type answer struct {

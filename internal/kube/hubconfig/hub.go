@@ -34,7 +34,7 @@ const (
 // ErrNotInstalled means that a cluster answered, and does not serve Skein's API.
 var ErrNotInstalled = errors.New("no Skein is installed")
 
-// A Hub is one user's client configuration for the host cluster and for the fleet endpoint.
+// A Hub is one user's client configuration for the host cluster and for the fleet endpoint, where it sees only templates.
 type Hub struct {
 	Host, Fleet *rest.Config
 }
@@ -44,6 +44,7 @@ func New(config *rest.Config) Hub {
 	h := Hub{Host: rest.CopyConfig(config), Fleet: rest.CopyConfig(config)}
 	h.Host.Host = hostURL(config.Host)
 	h.Fleet.Host = h.Host.Host + fleetv1alpha1.ProxyPath
+	TemplatesOnly(h.Fleet)
 	return h
 }
 

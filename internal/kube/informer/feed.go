@@ -38,6 +38,8 @@ type Feed struct {
 	transform cache.TransformFunc
 	// failing is set from a request's failure until the next one is made.
 	failing *atomic.Bool
+	// failed is told of a list that has failed, and of a server that is unavailable.
+	failed func(error)
 }
 
 // From returns a Feed of client's objects that match the label and field selectors in only. The objects have the type of
@@ -48,7 +50,7 @@ func From[List runtime.Object](client Client[List], example runtime.Object, only
 		return options
 	}
 	return Feed{
-		example: example, failing: &atomic.Bool{},
+		example: example, failing: &atomic.Bool{}, failed: func(error) {},
 		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, narrow(options))
 		},
@@ -84,6 +86,12 @@ func Checked(feed Feed, check func(context.Context) error) Feed {
 	return feed
 }
 
+// Reporting makes an informer call failed whenever it cannot fill its cache. It still tries again.
+func Reporting(feed Feed, failed func(error)) Feed {
+	feed.failed = failed
+	return feed
+}
+
 // Fill keeps store current until ctx ends. Call it directly when too little of each object is kept to use an Informer.
 func (f Feed) Fill(ctx context.Context, store cache.TransformingStore) {
 	for pause := minPause; ctx.Err() == nil; pause = min(2*pause, maxPause) {
@@ -107,11 +115,14 @@ func (f Feed) Fill(ctx context.Context, store cache.TransformingStore) {
 
 // redial retries call at a fixed interval while the server is unavailable. A growing back-off would leave the cache stale long
 // after the server has returned.
-func redial[T any](ctx context.Context, failing *atomic.Bool, call func() (T, error)) (result T, err error) {
+func redial[T any](ctx context.Context, feed Feed, call func() (T, error)) (result T, err error) {
 	_ = wait.PollUntilContextCancel(ctx, redialInterval, true, func(context.Context) (bool, error) {
-		failing.Store(false)
+		feed.failing.Store(false)
 		result, err = call()
-		failing.Store(err != nil)
+		feed.failing.Store(err != nil)
+		if isUnavailable(err) {
+			feed.failed(err)
+		}
 		return !isUnavailable(err), nil
 	})
 	return result, err

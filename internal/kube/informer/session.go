@@ -31,8 +31,10 @@ type session struct {
 
 func (s *session) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	options.ResourceVersion = "" // a reflector would accept any version, even one older than the last list's
-	list, err := redial(ctx, s.failing, func() (runtime.Object, error) { return s.Feed.list(ctx, options) })
-	s.listed = err == nil
+	list, err := redial(ctx, s.Feed, func() (runtime.Object, error) { return s.Feed.list(ctx, options) })
+	if s.listed = err == nil; !s.listed {
+		s.failed(err)
+	}
 	return list, err
 }
 
@@ -45,7 +47,7 @@ func (s *session) watch(ctx context.Context, options metav1.ListOptions) (watch.
 		return w, err
 	}
 	if ptr.Deref(options.SendInitialEvents, false) { // it begins with a list of its own
-		return redial(ctx, s.failing, open)
+		return redial(ctx, s.Feed, open)
 	}
 
 	first, deadline := s.listed, s.latest.Add(renewLimit)

@@ -14,7 +14,8 @@ import (
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
-const userAgent = "skein"
+// UserAgent is what members see of the hub's requests, and of an agent's.
+const UserAgent = "skein"
 
 // Address is all that a connection is made from: when it changes, the connection is replaced.
 type Address struct {
@@ -54,7 +55,7 @@ func (a Address) Config(protocols ...string) (*rest.Config, error) {
 		Host:        a.endpoint,
 		Transport:   utilnet.SetTransportDefaults(transport),
 		BearerToken: a.token,
-		UserAgent:   userAgent,
+		UserAgent:   UserAgent,
 		// The number of workers bounds the concurrent requests, and the member's own flow control does the rest.
 		QPS:                       -1,
 		WarningHandlerWithContext: rest.NoWarnings{},
@@ -64,8 +65,14 @@ func (a Address) Config(protocols ...string) (*rest.Config, error) {
 // Local is the address of an agent's own cluster.
 func Local(config *rest.Config) Address {
 	config = rest.CopyConfig(config)
-	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, userAgent, rest.NoWarnings{}
+	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, UserAgent, rest.NoWarnings{}
 	return Address{local: config}
+}
+
+// IsTunnelled reports whether the hub reaches a cluster through its agent's tunnel, as it does a Pull member that has no credential
+// for a direct connection.
+func IsTunnelled(cluster *clusterv1alpha1.Cluster) bool {
+	return cluster.Spec.SyncMode == clusterv1alpha1.Pull && cluster.Spec.ImpersonatorSecretRef == nil
 }
 
 // AddressOf combines a Cluster with the Secret that its secretRef names, which is nil if there is none.
@@ -81,7 +88,7 @@ func ImpersonatorAddressOf(cluster *clusterv1alpha1.Cluster, credential *corev1.
 func addressOf(cluster *clusterv1alpha1.Cluster, field string, ref *clusterv1alpha1.LocalSecretReference, credential *corev1.Secret) (Address, error) {
 	spec, cure := &cluster.Spec, fmt.Sprintf("run `skein join %s`", cluster.Name)
 	if spec.SyncMode == clusterv1alpha1.Pull {
-		cure = fmt.Sprintf("a Pull member only dials out, so use its own kubeconfig, or give its Cluster a spec.apiEndpoint that the hub can reach and a %s (see docs/access.md)", field)
+		cure = fmt.Sprintf("mend spec.apiEndpoint and %s, or remove the latter so that the hub uses the agent's tunnel (see docs/access.md)", field)
 	}
 	switch {
 	case ref == nil:

@@ -20,6 +20,9 @@ const (
 	credentialExtra = user.CredentialIDKey
 )
 
+// Hub is whom Skein acts as for its own purposes, in a member where it may only impersonate.
+var Hub user.Info = &user.DefaultInfo{Name: Administrator, Groups: []string{user.SystemPrivilegedGroup}}
+
 // Identity returns the caller's name, with the groups and extras that rules allow to be impersonated. It returns false if no
 // name can be impersonated. The other groups and extras are left out, because the member would refuse the whole request for any
 // of them.

@@ -49,7 +49,7 @@ type overriders struct {
 func (v overriders) rule(path *field.Path, rule *policyv1alpha1.RuleWithCluster) field.ErrorList {
 	o, under := &rule.Overriders, path.Child("overriders")
 	return slices.Concat(
-		validateAffinity(path.Child("targetCluster"), rule.TargetCluster),
+		ValidateAffinity(path.Child("targetCluster"), rule.TargetCluster),
 		check.Each(under.Child("plaintext"), o.Plaintext, v.plaintext),
 		check.Each(under.Child("imageOverrider"), o.ImageOverrider, v.image),
 		check.Each(under.Child("commandOverrider"), o.CommandOverrider, v.words),

@@ -20,7 +20,7 @@ func ValidatePlacement(path *field.Path, p *policyv1alpha1.Placement) field.Erro
 		return nil
 	}
 	return slices.Concat(
-		validateAffinity(path.Child("clusterAffinity"), p.ClusterAffinity),
+		ValidateAffinity(path.Child("clusterAffinity"), p.ClusterAffinity),
 		validateAffinityGroups(path.Child("clusterAffinities"), p),
 		check.Each(path.Child("clusterTolerations"), p.ClusterTolerations, validateToleration),
 		validateSpread(path.Child("spreadConstraints"), p.SpreadConstraints),
@@ -67,7 +67,7 @@ func validateAffinityGroup(path *field.Path, name string, a *policyv1alpha1.Clus
 	return slices.Concat(
 		check.Required(path.Child("affinityName"), name, "name the group"),
 		check.MaxLength(path.Child("affinityName"), name, maxAffinityNameLength),
-		validateAffinity(path, a),
+		ValidateAffinity(path, a),
 	)
 }
 
@@ -153,7 +153,7 @@ func validateWeights(path *field.Path, w *policyv1alpha1.ClusterPreferences) fie
 		validateList(path.Child("staticWeightList"), w.StaticWeightList, MaxClusterRules,
 			func(path *field.Path, s *policyv1alpha1.StaticClusterWeight) field.ErrorList {
 				return slices.Concat(
-					validateAffinity(path.Child("targetCluster"), &s.TargetCluster),
+					ValidateAffinity(path.Child("targetCluster"), &s.TargetCluster),
 					check.AtLeast(path.Child("weight"), &s.Weight, 1),
 				)
 			}),
@@ -162,7 +162,7 @@ func validateWeights(path *field.Path, w *policyv1alpha1.ClusterPreferences) fie
 
 func validateReplicaLimit(path *field.Path, l *policyv1alpha1.ReplicaLimit) field.ErrorList {
 	errs := slices.Concat(
-		validateAffinity(path.Child("targetCluster"), l.TargetCluster),
+		ValidateAffinity(path.Child("targetCluster"), l.TargetCluster),
 		check.AtLeast(path.Child("minReplicas"), l.MinReplicas, 0),
 		check.AtLeast(path.Child("maxReplicas"), l.MaxReplicas, 0),
 	)

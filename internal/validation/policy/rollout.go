@@ -51,7 +51,7 @@ func ValidateRollout(policy fleetv1alpha1.Rollout) field.ErrorList {
 func validateStage(path *field.Path, stage *fleetv1alpha1.RolloutStage) field.ErrorList {
 	return slices.Concat(
 		check.Format(path.Child("name"), stage.Name, validation.IsDNS1123Label),
-		validateAffinity(path.Child("clusters"), stage.Clusters),
+		ValidateAffinity(path.Child("clusters"), stage.Clusters),
 		check.AtLeast(path.Child("soakSeconds"), stage.SoakSeconds, 0),
 		check.AtLeast(path.Child("deadlineSeconds"), stage.DeadlineSeconds, 1),
 		validateClusterCount(path.Child("maxConcurrent"), *stage.WithDefaults().MaxConcurrent),

@@ -83,7 +83,8 @@ func validateLabelSelector(path *field.Path, selector *metav1.LabelSelector) fie
 	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)
 }
 
-func validateAffinity(path *field.Path, a *policyv1alpha1.ClusterAffinity) field.ErrorList {
+// ValidateAffinity checks a cluster affinity, which may be nil.
+func ValidateAffinity(path *field.Path, a *policyv1alpha1.ClusterAffinity) field.ErrorList {
 	if a == nil {
 		return nil
 	}

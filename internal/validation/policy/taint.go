@@ -16,7 +16,7 @@ func ValidateClusterTaintPolicy(policy *policyv1alpha1.ClusterTaintPolicy) field
 	taints := path.Child("taints")
 	errs := slices.Concat(
 		check.Name(policy),
-		validateAffinity(path.Child("targetClusters"), spec.TargetClusters),
+		ValidateAffinity(path.Child("targetClusters"), spec.TargetClusters),
 		check.Each(path.Child("addOnConditions"), spec.AddOnConditions, validateMatchCondition),
 		check.Each(path.Child("removeOnConditions"), spec.RemoveOnConditions, validateMatchCondition),
 		check.Each(taints, spec.Taints, func(path *field.Path, t *policyv1alpha1.Taint) field.ErrorList {

@@ -11,6 +11,7 @@ import (
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/apis/remedy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/apis/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	v1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 	appsv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/apps/v1alpha1"
@@ -22,6 +23,7 @@ import (
 	applyconfigurationnetworkingv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/networking/v1alpha1"
 	applyconfigurationpolicyv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/policy/v1alpha1"
 	applyconfigurationremedyv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/remedy/v1alpha1"
+	applyconfigurationsearchv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/search/v1alpha1"
 	applyconfigurationworkv1alpha1 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/generated/applyconfiguration/work/v1alpha2"
 	runtime "k8s.io/apimachinery/pkg/runtime"
@@ -288,6 +290,20 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationremedyv1alpha1.RemedyApplyConfiguration{}
 	case remedyv1alpha1.SchemeGroupVersion.WithKind("RemedySpec"):
 		return &applyconfigurationremedyv1alpha1.RemedySpecApplyConfiguration{}
+
+		// Group=search.karmada.io, Version=v1alpha1
+	case searchv1alpha1.SchemeGroupVersion.WithKind("BackendStoreConfig"):
+		return &applyconfigurationsearchv1alpha1.BackendStoreConfigApplyConfiguration{}
+	case searchv1alpha1.SchemeGroupVersion.WithKind("OpenSearchConfig"):
+		return &applyconfigurationsearchv1alpha1.OpenSearchConfigApplyConfiguration{}
+	case searchv1alpha1.SchemeGroupVersion.WithKind("ResourceRegistry"):
+		return &applyconfigurationsearchv1alpha1.ResourceRegistryApplyConfiguration{}
+	case searchv1alpha1.SchemeGroupVersion.WithKind("ResourceRegistrySpec"):
+		return &applyconfigurationsearchv1alpha1.ResourceRegistrySpecApplyConfiguration{}
+	case searchv1alpha1.SchemeGroupVersion.WithKind("ResourceRegistryStatus"):
+		return &applyconfigurationsearchv1alpha1.ResourceRegistryStatusApplyConfiguration{}
+	case searchv1alpha1.SchemeGroupVersion.WithKind("ResourceSelector"):
+		return &applyconfigurationsearchv1alpha1.ResourceSelectorApplyConfiguration{}
 
 		// Group=work.karmada.io, Version=v1alpha1
 	case workv1alpha1.SchemeGroupVersion.WithKind("Manifest"):

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,8 +51,8 @@ type targetHistory struct {
 }
 
 // New subscribes a reconciler to the hub. It reads each autoscaler's metrics once in a period.
-func New(h *hubcache.Hub, interpreters interpreter.Finder, now clock.PassiveClock, period time.Duration) *Reconciler {
-	r := &Reconciler{hub: h, interpreters: interpreters, members: newMembers(h), clock: now, period: period, histories: map[types.NamespacedName]*targetHistory{}}
+func New(h *hubcache.Hub, fleet *rest.Config, interpreters interpreter.Finder, now clock.PassiveClock, period time.Duration) *Reconciler {
+	r := &Reconciler{hub: h, interpreters: interpreters, members: newMembers(h, fleet), clock: now, period: period, histories: map[types.NamespacedName]*targetHistory{}}
 	r.Loop = loop.New("federatedHorizontalPodAutoscaler", workers, r.reconcile)
 	h.FederatedHPAs.Subscribe(func(c informer.Change[*autoscalingv1alpha1.FederatedHPA]) {
 		if c.SpecChanged() {

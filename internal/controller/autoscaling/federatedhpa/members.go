@@ -3,16 +3,14 @@ package federatedhpa
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/kube/memberconfig"
 	"github.com/skein-dev/skein/internal/kube/metricsapi"
@@ -29,7 +27,8 @@ const readTimeout = 10 * time.Second
 
 // members keeps a client for each cluster that has been asked for metrics.
 type members struct {
-	hub *hubcache.Hub
+	hub   *hubcache.Hub
+	fleet *rest.Config
 
 	mu      sync.Mutex
 	clients map[string]connection
@@ -40,8 +39,8 @@ type connection struct {
 	address memberconfig.Address
 }
 
-func newMembers(h *hubcache.Hub) *members {
-	m := &members{hub: h, clients: map[string]connection{}}
+func newMembers(h *hubcache.Hub, fleet *rest.Config) *members {
+	m := &members{hub: h, fleet: fleet, clients: map[string]connection{}}
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if c.New == nil {
 			m.mu.Lock()
@@ -86,7 +85,7 @@ func (m *members) connect(cluster *clusterv1alpha1.Cluster) (*metricsapi.Client,
 	if cluster == nil || clustermeta.Down(cluster) {
 		return nil, errors.New("the cluster is not ready")
 	}
-	address, as, err := m.route(cluster)
+	address, err := m.address(cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +94,10 @@ func (m *members) connect(cluster *clusterv1alpha1.Cluster) (*metricsapi.Client,
 	if c, ok := m.clients[cluster.Name]; ok && c.address == address {
 		return c.Client, nil
 	}
-	config, err := address.Config()
+	config, err := m.config(cluster, address)
 	if err != nil {
 		return nil, err
 	}
-	config.Impersonate = as
 	client, err := metricsapi.NewClient(config)
 	if err == nil {
 		m.clients[cluster.Name] = connection{client, address}
@@ -107,20 +105,27 @@ func (m *members) connect(cluster *clusterv1alpha1.Cluster) (*metricsapi.Client,
 	return client, err
 }
 
-// route returns how to reach a cluster. A Pull member can be reached only with the cluster proxy's credential, whose only right
-// is to impersonate.
-func (m *members) route(cluster *clusterv1alpha1.Cluster) (memberconfig.Address, rest.ImpersonationConfig, error) {
-	if cluster.Spec.SyncMode == clusterv1alpha1.Push {
-		address, err := memberconfig.AddressOf(cluster, m.hub.Credential(cluster))
-		return address, rest.ImpersonationConfig{}, err
+// address returns where a cluster is dialled. It is zero for one that is reached through its tunnel.
+func (m *members) address(cluster *clusterv1alpha1.Cluster) (memberconfig.Address, error) {
+	switch {
+	case cluster.Spec.SyncMode == clusterv1alpha1.Push:
+		return memberconfig.AddressOf(cluster, m.hub.Credential(cluster))
+	case memberconfig.IsTunnelled(cluster):
+		return memberconfig.Address{}, nil
 	}
-	var credential *corev1.Secret
-	if ref := cluster.Spec.ImpersonatorSecretRef; ref != nil {
-		credential = m.hub.Credentials.Get(ref.Namespace, ref.Name)
+	ref := cluster.Spec.ImpersonatorSecretRef
+	return memberconfig.ImpersonatorAddressOf(cluster, m.hub.Credentials.Get(ref.Namespace, ref.Name))
+}
+
+func (m *members) config(cluster *clusterv1alpha1.Cluster, address memberconfig.Address) (*rest.Config, error) {
+	if memberconfig.IsTunnelled(cluster) { // Tunnels end in Skein's API server.
+		config := rest.CopyConfig(m.fleet)
+		config.Host += hubconfig.ProxyPath(cluster.Name)
+		return config, nil
 	}
-	address, err := memberconfig.ImpersonatorAddressOf(cluster, credential)
-	if err != nil {
-		err = fmt.Errorf("its metrics need the cluster proxy: %w", err)
+	config, err := address.Config()
+	if err == nil && cluster.Spec.SyncMode == clusterv1alpha1.Pull { // Its credential's only right is to impersonate.
+		config.Impersonate = rest.ImpersonationConfig{UserName: impersonation.Hub.GetName(), Groups: impersonation.Hub.GetGroups()}
 	}
-	return address, rest.ImpersonationConfig{UserName: impersonation.Administrator, Groups: []string{user.SystemPrivilegedGroup}}, err
+	return config, err
 }

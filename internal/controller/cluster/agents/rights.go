@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/kube/tunnel"
 	"github.com/skein-dev/skein/internal/model/agent"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
@@ -40,6 +41,7 @@ func grant(ctx context.Context, host kubernetes.Interface, cluster, user string)
 		// Admission lets the agent's update of the Cluster change only the fact labels.
 		rule(clusterv1alpha1.GroupName, "clusters", "get", "list", "watch", "update").WithResourceNames(cluster),
 		rule(clusterv1alpha1.GroupName, "clusters/status", "update").WithResourceNames(cluster),
+		rule(fleetv1alpha1.GroupName, tunnel.Resource+"/"+tunnel.Subresource, "get").WithResourceNames(cluster),
 		rule(fleetv1alpha1.GroupName, "fleets", "get", "list", "watch"),
 		rule(configv1alpha1.GroupName, "resourceinterpretercustomizations", "get", "list", "watch"),
 		rule(configv1alpha1.GroupName, "resourceinterpreterwebhookconfigurations", "get", "list", "watch"),

@@ -25,6 +25,8 @@ const (
 	UnplacedAnnotation = GroupName + "/unplaced"
 	// FleetLabel is on a member's copy, and its value is the UID of the Fleet that manages it.
 	FleetLabel = GroupName + "/fleet"
+	// ClusterLabel is on each member's pod that the fleet endpoint shows, and names the cluster that runs it.
+	ClusterLabel = GroupName + "/cluster"
 	// TwinFinalizer keeps a fleet namespace until its host namespace has been deleted or released.
 	TwinFinalizer = GroupName + "/twin"
 	// TwinMadeAnnotation is on a namespace that Skein made, and its value is the Fleet's UID.

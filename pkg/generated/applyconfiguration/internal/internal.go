@@ -2274,6 +2274,87 @@ var schemaYAML = typed.YAMLObject(`types:
           elementType:
             namedType: com.github.skein-dev.skein.pkg.apis.remedy.v1alpha1.DecisionMatch
           elementRelationship: atomic
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.BackendStoreConfig
+  map:
+    fields:
+    - name: openSearch
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.OpenSearchConfig
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.OpenSearchConfig
+  map:
+    fields:
+    - name: addresses
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: atomic
+    - name: secretRef
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.cluster.v1alpha1.LocalSecretReference
+      default: {}
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceRegistry
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceRegistrySpec
+      default: {}
+    - name: status
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceRegistryStatus
+      default: {}
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceRegistrySpec
+  map:
+    fields:
+    - name: backendStore
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.BackendStoreConfig
+    - name: resourceSelectors
+      type:
+        list:
+          elementType:
+            namedType: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceSelector
+          elementRelationship: atomic
+    - name: targetCluster
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ClusterAffinity
+      default: {}
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceRegistryStatus
+  map:
+    fields:
+    - name: conditions
+      type:
+        list:
+          elementType:
+            namedType: io.k8s.apimachinery.pkg.apis.meta.v1.Condition
+          elementRelationship: associative
+          keys:
+          - type
+- name: com.github.skein-dev.skein.pkg.apis.search.v1alpha1.ResourceSelector
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+      default: ""
+    - name: kind
+      type:
+        scalar: string
+      default: ""
+    - name: namespace
+      type:
+        scalar: string
 - name: com.github.skein-dev.skein.pkg.apis.work.v1alpha1.Manifest
   map:
     elementType:

@@ -14,6 +14,7 @@ import (
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/policy/v1alpha1"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/remedy/v1alpha1"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/search/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha2"
 	discovery "k8s.io/client-go/discovery"
@@ -31,6 +32,7 @@ type Interface interface {
 	NetworkingV1alpha1() networkingv1alpha1.NetworkingV1alpha1Interface
 	PolicyV1alpha1() policyv1alpha1.PolicyV1alpha1Interface
 	RemedyV1alpha1() remedyv1alpha1.RemedyV1alpha1Interface
+	SearchV1alpha1() searchv1alpha1.SearchV1alpha1Interface
 	WorkV1alpha1() workv1alpha1.WorkV1alpha1Interface
 	WorkV1alpha2() workv1alpha2.WorkV1alpha2Interface
 }
@@ -46,6 +48,7 @@ type Clientset struct {
 	networkingV1alpha1  *networkingv1alpha1.NetworkingV1alpha1Client
 	policyV1alpha1      *policyv1alpha1.PolicyV1alpha1Client
 	remedyV1alpha1      *remedyv1alpha1.RemedyV1alpha1Client
+	searchV1alpha1      *searchv1alpha1.SearchV1alpha1Client
 	workV1alpha1        *workv1alpha1.WorkV1alpha1Client
 	workV1alpha2        *workv1alpha2.WorkV1alpha2Client
 }
@@ -88,6 +91,11 @@ func (c *Clientset) PolicyV1alpha1() policyv1alpha1.PolicyV1alpha1Interface {
 // RemedyV1alpha1 retrieves the RemedyV1alpha1Client
 func (c *Clientset) RemedyV1alpha1() remedyv1alpha1.RemedyV1alpha1Interface {
 	return c.remedyV1alpha1
+}
+
+// SearchV1alpha1 retrieves the SearchV1alpha1Client
+func (c *Clientset) SearchV1alpha1() searchv1alpha1.SearchV1alpha1Interface {
+	return c.searchV1alpha1
 }
 
 // WorkV1alpha1 retrieves the WorkV1alpha1Client
@@ -176,6 +184,10 @@ func NewForConfigAndClient(c *rest.Config, httpClient *http.Client) (*Clientset,
 	if err != nil {
 		return nil, err
 	}
+	cs.searchV1alpha1, err = searchv1alpha1.NewForConfigAndClient(&configShallowCopy, httpClient)
+	if err != nil {
+		return nil, err
+	}
 	cs.workV1alpha1, err = workv1alpha1.NewForConfigAndClient(&configShallowCopy, httpClient)
 	if err != nil {
 		return nil, err
@@ -213,6 +225,7 @@ func New(c rest.Interface) *Clientset {
 	cs.networkingV1alpha1 = networkingv1alpha1.New(c)
 	cs.policyV1alpha1 = policyv1alpha1.New(c)
 	cs.remedyV1alpha1 = remedyv1alpha1.New(c)
+	cs.searchV1alpha1 = searchv1alpha1.New(c)
 	cs.workV1alpha1 = workv1alpha1.New(c)
 	cs.workV1alpha2 = workv1alpha2.New(c)
 

@@ -18,6 +18,7 @@ import (
 	networking "github.com/skein-dev/skein/pkg/generated/informers/externalversions/networking"
 	policy "github.com/skein-dev/skein/pkg/generated/informers/externalversions/policy"
 	remedy "github.com/skein-dev/skein/pkg/generated/informers/externalversions/remedy"
+	search "github.com/skein-dev/skein/pkg/generated/informers/externalversions/search"
 	work "github.com/skein-dev/skein/pkg/generated/informers/externalversions/work"
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
@@ -325,6 +326,7 @@ type SharedInformerFactory interface {
 	Networking() networking.Interface
 	Policy() policy.Interface
 	Remedy() remedy.Interface
+	Search() search.Interface
 	Work() work.Interface
 }
 
@@ -358,6 +360,10 @@ func (f *sharedInformerFactory) Policy() policy.Interface {
 
 func (f *sharedInformerFactory) Remedy() remedy.Interface {
 	return remedy.New(f, f.namespace, f.tweakListOptions)
+}
+
+func (f *sharedInformerFactory) Search() search.Interface {
+	return search.New(f, f.namespace, f.tweakListOptions)
 }
 
 func (f *sharedInformerFactory) Work() work.Interface {

@@ -132,4 +132,5 @@ kind: PropagationPolicy
 metadata: {namespace: shop, name: futuristic}
 spec: {resourceSelectors: [{apiVersion: v1, kind: Pod}], teleport: true}
 ---
-{apiVersion: search.karmada.io/v1alpha1, kind: ResourceRegistry, metadata: {name: everything}}
+{apiVersion: search.karmada.io/v1alpha1, kind: ResourceRegistry, metadata: {name: everything}, spec: {targetCluster: {}, resourceSelectors: [{apiVersion: v1, kind: Pod}],
+  backendStore: {openSearch: {addresses: [search.example], secretRef: {namespace: shop, name: key}}}}}

@@ -21,6 +21,8 @@ import (
 	fakepolicyv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/policy/v1alpha1/fake"
 	remedyv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/remedy/v1alpha1"
 	fakeremedyv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/remedy/v1alpha1/fake"
+	searchv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/search/v1alpha1"
+	fakesearchv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/search/v1alpha1/fake"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
 	fakeworkv1alpha1 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1/fake"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha2"
@@ -176,6 +178,11 @@ func (c *Clientset) PolicyV1alpha1() policyv1alpha1.PolicyV1alpha1Interface {
 // RemedyV1alpha1 retrieves the RemedyV1alpha1Client
 func (c *Clientset) RemedyV1alpha1() remedyv1alpha1.RemedyV1alpha1Interface {
 	return &fakeremedyv1alpha1.FakeRemedyV1alpha1{Fake: &c.Fake}
+}
+
+// SearchV1alpha1 retrieves the SearchV1alpha1Client
+func (c *Clientset) SearchV1alpha1() searchv1alpha1.SearchV1alpha1Interface {
+	return &fakesearchv1alpha1.FakeSearchV1alpha1{Fake: &c.Fake}
 }
 
 // WorkV1alpha1 retrieves the WorkV1alpha1Client

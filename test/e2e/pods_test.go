@@ -1,0 +1,259 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const dbStatefulSet = `
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: db}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: db}}
+  template:
+    metadata: {labels: {app: db}}
+    spec: {containers: [{name: app, image: "registry.example/app:1"}]}`
+
+// pods reads a JSONPath of each pod, with no warning.
+func (c target) pods(jsonPath string, flags ...string) probe {
+	return c.prints(append([]string{"get", "pods", "--warnings-as-errors", "-o", "jsonpath={range .items[*]}{" + jsonPath + "} {end}"}, flags...)...)
+}
+
+// runDB returns when the fleet shows a pod db-0 in each of the clusters.
+func (e *env) runDB(clusters ...string) {
+	e.t.Helper()
+	e.fleet.apply(dbStatefulSet)
+	e.propagate("apps/v1", "StatefulSet", to(clusters...))
+	e.fleet.pods(".metadata.name}={.status.phase", "-l", "app=db").becomes("db-0." + strings.Join(clusters, "=Running db-0.") + "=Running")
+}
+
+// entersPod requires logs, exec and port-forward to reach a pod, over both of kubectl's protocols.
+func (c target) entersPod(name, inMember string) {
+	c.t.Helper()
+	if line := c.firstLine("kubectl", "logs", name, "--follow"); !strings.Contains(line, "pod "+inMember+" has started") {
+		c.t.Errorf("the log on %s begins %q", c.name, line)
+	}
+	for _, websocket := range []string{"true", "false"} {
+		server := c.withEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websocket, "KUBECTL_PORT_FORWARD_WEBSOCKETS="+websocket)
+		// The log shows that kubectl did not fall back from one protocol to the other.
+		r := server.withInput("input").try("kubectl", "exec", "-i", name, "-v=4", "--", "say", "hello").ok().says("say hello\ninput")
+		if strings.Contains(r.stderr, "fallback") {
+			c.t.Errorf("%s: %s", r.command, r.stderr)
+		}
+		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(server.firstLine("kubectl", "port-forward", name, ":80", "--address=127.0.0.1"))
+		response, err := http.Get("http://" + address)
+		must(c.t, err)
+		body, err := io.ReadAll(response.Body)
+		must(c.t, err)
+		must(c.t, response.Body.Close())
+		if string(body) != "simulated pod "+inMember+", port 80\n" {
+			c.t.Errorf("the port forwarded on %s answers %q", c.name, body)
+		}
+	}
+}
+
+func TestTheFleetShowsThePodsOfItsCopiesAsOneClusterWould(t *testing.T) {
+	e := parallel(t)
+	e.member1.runPod() // Skein did not place it.
+	e.runDB("member1", "member2")
+	e.fleet.pods(`.metadata.labels.fleet\.skein\.dev/cluster`).is("member1 member2")
+	e.fleet.pods(".metadata.ownerReferences[0].uid", "-l", "fleet.skein.dev/cluster=member2").is(e.fleet.field("statefulset/db", ".metadata.uid").read())
+	e.fleet.pods(".metadata.name", "--chunk-size=1").is("db-0.member1 db-0.member2")
+	e.fleet.pods(".metadata.name", "--field-selector=status.phase=Pending").is("")
+	e.fleet.pods(".metadata.name", "-A", "--field-selector=metadata.namespace="+e.ns).is("db-0.member1 db-0.member2")
+	e.fleet.try("kubectl", "get", "pods", "-o", "wide").ok().says("READY", "1/1", "Running", "node-")
+	e.fleet.entersPod("db-0.member2", "db-0")
+	for _, args := range [][]string{{"get", "pod"}, {"logs"}, {"delete", "pod"}} {
+		e.fleet.try("kubectl", append(args, "web.member1")...).refused("NotFound")
+	}
+	e.fleet.try("kubectl", "get", "--raw", "/api/v1/namespaces/"+e.ns+"/pods/web.member1/log").refused("NotFound")
+
+	t.Log("Its Events and metrics come from its member")
+	uid := e.member2.field("pod/db-0", ".metadata.uid").read()
+	e.member2.apply(`{apiVersion: v1, kind: Event, metadata: {name: hiccup}, reason: Hiccup, message: it has one, type: Warning,
+  involvedObject: {apiVersion: v1, kind: Pod, namespace: $NS, name: db-0, uid: ` + uid + `}}`)
+	e.fleet.try("kubectl", "describe", "pod", "db-0.member2").ok().says("Hiccup", "StatefulSet/db")
+	e.member2.kubectl("annotate", "statefulset/db", demoLoad+"=cpu=123m")
+	e.fleet.prints("top", "pods", "-l", "fleet.skein.dev/cluster=member2", "--no-headers").comesToContain("db-0.member2   123m")
+
+	t.Log("It is never a template, and a deletion restarts only it")
+	e.propagate("v1", "Pod", to("member3"))
+	e.fleet.try("kubectl", "label", "pod", "db-0.member2", "a=b").refused("change the template instead")
+	e.fleet.withInput(e.fleet.kubectl("get", "pod", "db-0.member2", "-o", "json")).try("kubectl", "create", "-f", "-").refused("AlreadyExists")
+	other := e.member1.field("pod/db-0", ".metadata.uid").read()
+	e.fleet.kubectl("delete", "pod", "db-0.member2", "--dry-run=server")
+	e.fleet.field("pod/db-0.member2", ".metadata.uid").is(uid)
+	e.fleet.kubectl("delete", "pod", "db-0.member2", "--timeout=90s")
+	e.fleet.field("pod/db-0.member2", ".status.phase").becomes("Running")
+	if e.fleet.field("pod/db-0.member2", ".metadata.uid").read() == uid {
+		t.Error("the pod was not replaced")
+	}
+	e.fleet.kubectl("delete", "--raw", "/api/v1/namespaces/"+e.ns+"/pods")
+	e.member1.field("pod/db-0", ".metadata.uid").is(other)
+
+	t.Log("A Pod template is listed once, and has logs")
+	e.fleet.kubectl("run", "solo", "--image=registry.example/app:1")
+	e.fleet.pods(".metadata.name}={.status.phase").becomes("db-0.member1=Running db-0.member2=Running solo=Running")
+	e.fleet.prints("logs", "solo").comesToContain("pod solo has started")
+	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name}").is("db-statefulset solo-pod")
+
+	t.Log("A Job's pods are found by its own selector")
+	e.fleet.kubectl("create", "job", "once", "--image=registry.example/app:1")
+	e.propagate("batch/v1", "Job", to("member1"))
+	e.fleet.prints("logs", "job/once").comesToContain("has started")
+}
+
+func TestThePodsPageWorksAsWritten(t *testing.T) {
+	e := parallel(t)
+	e.fleet.createDeployment("web", 1)
+	e.propagate("apps/v1", "Deployment", to("member1", "member2"))
+	e.fleet.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
+	out := e.fleet.script(strings.Join(codeBlocks(t, "docs/pods.md", "sh"), ""))
+	for _, want := range []string{".member1", ".member2", "has started", "REVISION", "rolled back"} {
+		if !strings.Contains(out, want) {
+			t.Errorf("no %q in:\n%s", want, out)
+		}
+	}
+	e.across("deployment/web", ".spec.template.spec.containers[0].image").becomes("registry.example/app:1 registry.example/app:1 -")
+}
+
+// script runs commands of the manual with this target as kubectl's default.
+func (c target) script(commands string) string {
+	c.t.Helper()
+	config, err := clientcmd.LoadFromFile(c.kubeconfig)
+	must(c.t, err)
+	config.Contexts[config.CurrentContext].Namespace = c.ns
+	dir := c.t.TempDir()
+	must(c.t, clientcmd.WriteToFile(*config, filepath.Join(dir, "kubeconfig")))
+	return shell(c.t, dir, "export KUBECONFIG=$PWD/kubeconfig\n"+commands)
+}
+
+func TestTheRightsToPodsAreThoseOfTheirNamespace(t *testing.T) {
+	e := parallel(t)
+	e.runDB("member1")
+	const pod = "db-0.member1"
+	viewer, editor := e.fleet.as(e.userWith(true, "view")), e.fleet.as(e.userWith(true, "edit"))
+	viewer.pods(".metadata.name").is(pod)
+	viewer.try("kubectl", "logs", pod).ok().says("has started")
+	for _, websocket := range []string{"true", "false"} {
+		viewer.withEnv("KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websocket).try("kubectl", "exec", pod, "--", "date").refused("orbidden")
+	}
+	for _, subresource := range []string{"exec", "attach", "portforward"} {
+		viewer.try("kubectl", "get", "--raw", "/api/v1/namespaces/"+e.ns+"/pods/"+pod+"/"+subresource).refused("Forbidden")
+	}
+	viewer.try("kubectl", "delete", "pod", pod).refused("Forbidden")
+	viewer.try("kubectl", "get", "pods", "-A").refused("Forbidden")
+	editor.try("kubectl", "exec", pod, "--", "date").ok().says("date")
+	editor.kubectl("delete", "pod", pod, "--wait=false")
+
+	t.Log("A copy in one namespace gives no way into another")
+	elsewhere := e.member1.in(e.ns + "-other")
+	e.member1.kubectl("create", "namespace", elsewhere.ns)
+	e.member1.undo("delete", "namespace", elsewhere.ns, "--wait=false")
+	elsewhere.runPod()
+	e.fleet.in(elsewhere.ns).try("kubectl", "get", "--raw", "/api/v1/namespaces/"+elsewhere.ns+"/pods/web.member1/log").refused("NotFound")
+	e.fleet.in(elsewhere.ns).pods(".metadata.name").is("")
+}
+
+// A podWatch follows the fleet's pods as an informer does, and remembers which it was told are deleted.
+type podWatch struct {
+	mu      sync.Mutex
+	deleted []string
+	store   cache.Store
+}
+
+func (e *env) watchPods() *podWatch {
+	w := &podWatch{}
+	var controller cache.Controller
+	w.store, controller = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(e.fleet.kubeClient().CoreV1().RESTClient(), "pods", e.ns, fields.Everything()),
+		ObjectType:    &corev1.Pod{},
+		Handler: cache.ResourceEventHandlerFuncs{DeleteFunc: func(pod any) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			name, _ := cache.DeletionHandlingObjectToName(pod)
+			w.deleted = append(w.deleted, name.Name)
+		}},
+	})
+	go controller.RunWithContext(e.t.Context())
+	return w
+}
+
+func (w *podWatch) String() string {
+	var pods []string
+	for _, obj := range w.store.List() {
+		pods = append(pods, fmt.Sprint(obj.(*corev1.Pod).Name, "=", obj.(*corev1.Pod).Status.Phase))
+	}
+	slices.Sort(pods)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return fmt.Sprint(strings.Join(pods, " "), ", deleted ", w.deleted)
+}
+
+// podWatches reads how many watches of one namespace's pods a member serves.
+func (c target) podWatches() probe {
+	return probe{t: c.t, what: "the watches of a namespace's pods in " + c.name, read: func() string {
+		match := regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*resource="pods",scope="namespace",subresource="",verb="WATCH".*\} (\d+)$`).
+			FindStringSubmatch(c.kubectl("get", "--raw", "/metrics"))
+		if match == nil {
+			return "0"
+		}
+		return match[1]
+	}}
+}
+
+func TestWatchersOfPodsShareOneWatchAndOutlastOutages(t *testing.T) {
+	t.Parallel()
+	e := private(t)
+	e.demo("up", "--members=2").ok()
+	e.runDB("member1", "member2")
+	watched := probe{t, "the watch", e.watchPods().String}
+	watched.becomes("db-0.member1=Running db-0.member2=Running, deleted []")
+
+	ctx, endWatches := context.WithCancel(t.Context())
+	defer endWatches()
+	pods := e.fleet.kubeClient().CoreV1().Pods(e.ns)
+	for range 100 {
+		w, err := pods.Watch(ctx, metav1.ListOptions{})
+		must(t, err)
+		if first := <-w.ResultChan(); first.Type != watch.Added {
+			t.Fatalf("a watch began with %v", first)
+		}
+	}
+	e.member1.podWatches().is("1")
+	endWatches()
+
+	t.Log("A member that hangs is named, and its pods are not reported as deleted")
+	hung := e.pid("member2-kube-apiserver")
+	t.Cleanup(func() { _ = syscall.Kill(hung, syscall.SIGCONT) })
+	must(t, syscall.Kill(hung, syscall.SIGSTOP))
+	e.fleet.pods(".metadata.name").comesToContain("the pods of cluster member2 are not known at present")
+	watched.becomes("db-0.member1=Running db-0.member2=Unknown, deleted []")
+	e.fleet.try("kubectl", "get", "pods").ok().says("db-0.member1", "ClusterUnreachable")
+	must(t, syscall.Kill(hung, syscall.SIGCONT))
+	watched.becomes("db-0.member1=Running db-0.member2=Running, deleted []")
+
+	t.Log("The watch goes on after a restart of the server")
+	e.kill("hub-apiserver")
+	e.start("hub-apiserver")
+	e.fleet.prints("scale", "statefulset/db", "--replicas=2").becomes("statefulset.apps/db scaled")
+	watched.becomes("db-0.member1=Running db-0.member2=Running db-1.member1=Running db-1.member2=Running, deleted []")
+}
