@@ -14,7 +14,7 @@ IMAGE ?= skein:$(VERSION)
 SEEDS ?= 1-50
 STORE ?= etcd
 CLUSTER_TOOLS := bin/kube-apiserver bin/kube-controller-manager bin/kubectl
-TOOLS := $(CLUSTER_TOOLS) bin/helm bin/prometheus
+TOOLS := $(CLUSTER_TOOLS) bin/helm bin/helm3 bin/prometheus
 UNIT = $$(go list ./... | grep -v /test/e2e)
 # The race detector needs a second build of everything. Without inlining and debug information that is cheaper, and finds the same races.
 RACE := -race -gcflags='all=-dwarf=false -l' -gcflags='std=-dwarf=false'
@@ -90,7 +90,7 @@ dist: ## Build archives with checksums into dist/; PLATFORMS=linux/amd64 picks s
 images: ## Build image tarballs named IMAGE into dist/, with no Docker; PLATFORMS picks some
 	IMAGE="$(IMAGE)" hack/release.sh images "$(DIST)" "$(VERSION)" $(filter linux/%,$(PLATFORMS))
 
-tools: $(TOOLS) ## Put Kubernetes' programs, kubectl, helm and Prometheus into bin/
+tools: $(TOOLS) ## Put Kubernetes' programs, kubectl, Helm 4 and 3, and Prometheus into bin/
 
 bin/skein:
 	@hack/progress.sh "Building skein (the first time, this compiles Kubernetes' libraries and takes minutes)" \

@@ -7,14 +7,17 @@ cd "$(dirname "$0")/.."
 
 kubernetes=1.34.3 # built with Go, the three have the version in go.mod instead
 helm=4.2.0
+helm3=3.19.0
 golangci_lint=2.12.2
 prometheus=2.34.0
 name=${1:?usage: install-tool.sh NAME}
+program=$name # what its makers call it
 
 case $name in
   kube-apiserver | kube-controller-manager) package=kubernetes-server=$kubernetes ;;
   kubectl) package=kubernetes-client=$kubernetes ;;
   helm) package=kubernetes-helm=$helm module=helm.sh/helm/v4/cmd/helm@v$helm ;;
+  helm3) package=kubernetes-helm=$helm3 module=helm.sh/helm/v3/cmd/helm@v$helm3 program=helm ;;
   golangci-lint) package=golangci-lint=$golangci_lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint ;;
   prometheus) package=prometheus=$prometheus ;;
   kubernetes-*) package=kubernetes-server=${name#kubernetes-} ;;
@@ -26,8 +29,14 @@ from_conda() {
   [ -d "bin/$prefix/bin" ] || micromamba create --yes --quiet --prefix "$PWD/bin/$prefix" --channel conda-forge "$package"
   case $name in
     kubernetes-*) ln -sfn "$prefix/bin" "bin/$name" ;;
-    *) ln -sf "$prefix/bin/$name" "bin/$name" ;;
+    *) ln -sf "$prefix/bin/$program" "bin/$name" ;;
   esac
+}
+
+# Both Helms build as helm, so a program is built in a directory of its own.
+from_module() {
+  GOBIN=$PWD/bin/.go/$name go install -ldflags='-s -w' "$module"
+  ln -sf ".go/$name/$program" "bin/$name"
 }
 
 # Kubernetes' programs are tools of the main module, so they share its build cache. Unless the linker sets their version they
@@ -69,7 +78,7 @@ elif [[ $name == kubernetes-* ]]; then
   echo "install-tool.sh: put micromamba on PATH, or kube-apiserver and kube-controller-manager ${name#kubernetes-} into bin/$name/" >&2
   exit 1
 elif [ -n "${module:-}" ]; then
-  GOBIN=$PWD/bin go install -ldflags='-s -w' "$module"
+  from_module
 else
   from_main_module
 fi
