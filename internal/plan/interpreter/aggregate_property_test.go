@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -144,6 +145,32 @@ func TestRolloutStatusPassesOnlyIfItWouldInEveryMember(t *testing.T) {
 			t.Fatalf("passes too early: %v", after.Object)
 		}
 		if !passes(after) && f.Mode != Summed && f.everywhere(isCurrent) {
+			t.Fatalf("never passes: %v", after.Object)
+		}
+	})
+}
+
+// Helm 3 takes a DaemonSet for ready once it is observed, all of its pods are updated, and all but maxUnavailable are ready.
+func TestHelm3PassesADaemonSetOnlyIfEveryCopyHasRolledOut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		f := drawFleet(t, "DaemonSet", 2, nil)
+		if rarely(t, "stalled") {
+			f.Stalled = "the canary has failed"
+		}
+		passes := func(obj *unstructured.Unstructured) bool {
+			set := defaulted(t, obj).(*appsv1.DaemonSet)
+			status, spared := set.Status, set.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable.IntVal
+			return status.ObservedGeneration == set.Generation && status.UpdatedNumberScheduled == status.DesiredNumberScheduled &&
+				status.NumberReady >= status.DesiredNumberScheduled-spared
+		}
+		rolledOut := func(live *unstructured.Unstructured) bool {
+			return daemonSetRolledOut(defaulted(t, live).(*appsv1.DaemonSet))
+		}
+		after := f.aggregated(t)
+		if passes(after) && !f.everywhere(rolledOut) {
+			t.Fatalf("passes too early: %v", after.Object)
+		}
+		if !passes(after) && f.everywhere(isCurrent) && f.everywhere(passes) {
 			t.Fatalf("never passes: %v", after.Object)
 		}
 	})

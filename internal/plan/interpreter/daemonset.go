@@ -6,6 +6,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 )
 
 type daemonSet struct{ podBearing }
@@ -46,6 +48,18 @@ func daemonSetRolledOut(set *appsv1.DaemonSet) bool {
 		(set.Status.UpdatedNumberScheduled >= desired || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType)
 }
 
+// nearlyRolledOut reports whether Helm 3 would stop waiting, which it does while maxUnavailable pods are not ready. Those could be all
+// the pods of one member.
+func nearlyRolledOut(set *appsv1.DaemonSet) bool {
+	strategy, desired := set.Spec.UpdateStrategy, int(set.Status.DesiredNumberScheduled)
+	if strategy.Type == appsv1.OnDeleteDaemonSetStrategyType || int(set.Status.UpdatedNumberScheduled) != desired {
+		return false
+	}
+	limit := intstr.ValueOrDefault(ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateDaemonSet{}).MaxUnavailable, intstr.FromInt32(1))
+	spared, err := intstr.GetScaledValueFromIntOrPercent(limit, desired, true)
+	return err != nil || int(set.Status.NumberReady) >= desired-spared
+}
+
 func (daemonSet) Aggregate(_ context.Context, in Aggregation) (map[string]any, error) {
 	type status = appsv1.DaemonSetStatus
 	set, err := decodeWithoutPod[appsv1.DaemonSet](in.Template)
@@ -66,6 +80,9 @@ func (daemonSet) Aggregate(_ context.Context, in Aggregation) (map[string]any, e
 		NumberAvailable:        t.sum(func(s status) int32 { return s.NumberAvailable }),
 		NumberUnavailable:      t.sum(func(s status) int32 { return s.NumberUnavailable }),
 	}
-	set.Status.ObservedGeneration = s.observedGeneration(daemonSetRolledOut(set))
+	if in.Stalled != "" && nearlyRolledOut(set) { // A generation that lagged would hide the failure.
+		set.Status.UpdatedNumberScheduled = min(set.Status.UpdatedNumberScheduled, set.Status.NumberAvailable)
+	}
+	set.Status.ObservedGeneration = s.observedGeneration(daemonSetRolledOut(set) || nearlyRolledOut(set))
 	return encode(&set.Status, s.reconciling())
 }

@@ -81,6 +81,10 @@ func TestThePresentReplicaSetIsReadyForHelmOnlyWhenEveryCopyIs(t *testing.T) {
 		{"counts from before the edit", appsv1.DeploymentStatus{ObservedGeneration: 2, Replicas: 4, UpdatedReplicas: 4, ReadyReplicas: 4, AvailableReplicas: 4}, false},
 		{"one of two members is broken", appsv1.DeploymentStatus{ObservedGeneration: 4, Replicas: 4, UpdatedReplicas: 4, ReadyReplicas: 2, AvailableReplicas: 2}, false},
 		{"old pods are ready", appsv1.DeploymentStatus{ObservedGeneration: 4, Replicas: 3, UpdatedReplicas: 1, ReadyReplicas: 2, AvailableReplicas: 2}, false},
+		{"rolled back by its rollout", appsv1.DeploymentStatus{
+			ObservedGeneration: 4, Replicas: 4, UpdatedReplicas: 4, ReadyReplicas: 4, AvailableReplicas: 4,
+			Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: "False"}, {Type: "Stalled", Status: "True"}},
+		}, false},
 		{"placed nowhere", appsv1.DeploymentStatus{ObservedGeneration: 4}, false},
 	} {
 		h, d := edited("a b")

@@ -72,12 +72,14 @@ func (h History) counts(d *appsv1.Deployment, hasPrevious bool) (present, previo
 	return present, previous
 }
 
+// finished reports whether every copy has rolled out. A failure takes the place of the condition Reconciling, and after a rollback
+// the counts are those of healthy copies of an earlier revision.
 func finished(d *appsv1.Deployment) bool {
 	status := d.Status
-	reconciling := slices.ContainsFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool {
-		return c.Type == "Reconciling" && c.Status == corev1.ConditionTrue
+	unfinished := slices.ContainsFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == "Reconciling" && c.Status == corev1.ConditionTrue || c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
 	})
-	return status.ObservedGeneration >= d.Generation && !reconciling && status.UnavailableReplicas == 0 &&
+	return status.ObservedGeneration >= d.Generation && !unfinished && status.UnavailableReplicas == 0 &&
 		status.Replicas >= ptr.Deref(d.Spec.Replicas, 1) && status.UpdatedReplicas == status.Replicas && status.AvailableReplicas == status.Replicas
 }
 
