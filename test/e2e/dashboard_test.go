@@ -62,6 +62,12 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	page.Shows("[role=grid]", "web Deployment Healthy 4 2")
 	page.Follow("[role=rowheader] a[href$='/web']")
 	page.Shows(".path", "web PropagationPolicy", "member1 4 replicas Healthy Its weight is 2", "It is not in staticWeightList")
+	page.Until("document.querySelectorAll('.pods tbody [data-severity=OK]').length === 6")
+	page.Shows(".pods", ".member1 member1 Running 1/1 0", ".member2 member2 Running 1/1 0")
+	victim := e.member2.kubectl("get", "pods", "-o", "jsonpath={.items[0].metadata.name}")
+	page.Shows(".pods", victim+".member2")
+	e.member2.kubectl("delete", "pod", victim)
+	page.Until(fmt.Sprintf("document.querySelector('.pods')?.textContent.includes(%q) === false", victim))
 
 	e.fleet.apply(overrideOf("bad", "Deployment", fmt.Sprintf("overrideRules: [{overriders: {plaintext: [{path: %q, operator: remove}]}}]", "/"+hostile)))
 	page.Shows(".members", "An override failed", hostile)
@@ -91,7 +97,7 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	page.Go(editor.dashboard("--port=0"))
 	page.Shows("main", "only "+e.ns+" is shown", "Unknown member1")
 	page.Follow(".troubles a")
-	page.Shows("main", "You may not read Clusters", "Works", "member2 2 replicas")
+	page.Shows("main", "You may not read Clusters", "Works", "member2 2 replicas", ".member2 member2 Running 1/1")
 }
 
 func TestTheCommandsThatStatusGivesEndWhatWaits(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package dashboard serves an overview to a browser on this machine: the page, which is embedded, and its two
+// Package dashboard serves an overview to a browser on this machine: the page, which is embedded, and its three
 // sources of data. It answers only GET, reads only through a Source, and passes no request on to the hub.
 package dashboard
 
@@ -38,6 +38,7 @@ type Source interface {
 	// Latest returns the overview, and a channel that is closed when it may no longer be the latest.
 	Latest() (*overview.Overview, <-chan struct{})
 	Explain(context.Context, template.Key) (*explain.Explanation, error)
+	Pods(context.Context, template.Key) (*overview.Pods, error)
 }
 
 type server struct {
@@ -53,6 +54,7 @@ func NewHandler(source Source, token string) http.Handler {
 	mux.Handle("GET /page/", http.FileServerFS(files))
 	mux.HandleFunc("GET /api/events", s.withToken(s.events))
 	mux.HandleFunc("GET /api/explain", s.withToken(s.explain))
+	mux.HandleFunc("GET /api/pods", s.withToken(s.pods))
 	return guard(mux)
 }
 
@@ -99,10 +101,19 @@ func (s server) index(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(index) // it fails only if the browser has gone
 }
 
-func (s server) explain(w http.ResponseWriter, r *http.Request) {
+// requestedKey returns the template that a request names, or else answers the request.
+func requestedKey(w http.ResponseWriter, r *http.Request) (template.Key, bool) {
 	key, ok := template.ParseKey(r.URL.Query().Get("id"))
 	if !ok || key.Kind == "" || key.Name == "" {
 		http.Error(w, "The id must be KIND.GROUP/NAMESPACE/NAME, as in Deployment.apps/shop/web.", http.StatusBadRequest)
+		return key, false
+	}
+	return key, true
+}
+
+func (s server) explain(w http.ResponseWriter, r *http.Request) {
+	key, ok := requestedKey(w, r)
+	if !ok {
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), explainTimeout)

@@ -35,6 +35,9 @@ type stage struct {
 	suspended sync.RWMutex
 	// answer, if set, is given in place of the usual explanation.
 	answer atomic.Pointer[answer]
+	// podAnswer, if set, is given in place of the usual pods. podRequests counts the requests for them.
+	podAnswer   atomic.Pointer[podAnswer]
+	podRequests atomic.Int32
 }
 
 func (s *stage) Latest() (*overview.Overview, <-chan struct{}) {
@@ -95,6 +98,7 @@ func TestOnlyAReaderOnThisMachineWithTheTokenIsServed(t *testing.T) {
 		"GET http://127.0.0.1/api/events":                               http.StatusUnauthorized,
 		"GET http://127.0.0.1/api/events?token=" + token[1:]:            http.StatusUnauthorized,
 		"GET http://127.0.0.1" + web:                                    http.StatusUnauthorized,
+		"GET http://127.0.0.1/api/pods?id=Pod/a/b":                      http.StatusUnauthorized,
 		"GET http://rebound.example" + web + "&token=" + token:          http.StatusForbidden,
 		"GET http://127.0.0.1.rebound.example/?token=" + token:          http.StatusForbidden,
 		"POST http://127.0.0.1" + web + "&token=" + token:               http.StatusMethodNotAllowed,

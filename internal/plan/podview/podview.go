@@ -56,7 +56,7 @@ func (c Copy) IsDeployment() bool {
 // template's is left out, since the rights to a pod are those of its namespace.
 func CopyOf(work *workv1alpha1.Work) (Copy, bool) {
 	origin, ok := workmeta.OriginOf(work)
-	if !ok || origin.Key.Namespace == "" || !mayOwnPods(origin.Key.GroupKind()) || workmeta.Removed(work) {
+	if !ok || origin.Key.Namespace == "" || !MayOwnPods(origin.Key.GroupKind()) || workmeta.Removed(work) {
 		return Copy{}, false
 	}
 	for _, status := range work.Status.ManifestStatuses {
@@ -68,8 +68,8 @@ func CopyOf(work *workv1alpha1.Work) (Copy, bool) {
 	return Copy{}, false
 }
 
-// mayOwnPods spares a member a watch for its ConfigMaps, Services and the like. Any custom resource may have an operator.
-func mayOwnPods(kind schema.GroupKind) bool {
+// MayOwnPods reports whether a kind may have pods. That spares a member a watch for its ConfigMaps, Services and the like. Any custom resource may have an operator.
+func MayOwnPods(kind schema.GroupKind) bool {
 	switch kind.Group {
 	case corev1.GroupName:
 		return kind.Kind == "Pod" || kind.Kind == "ReplicationController"

@@ -120,3 +120,14 @@ export async function explain(id) {
     return { error: error.message };
   }
 }
+
+/** listPods resolves to a workload's pods, to the server's words on why it cannot list them, or to the news that its kind has none. */
+export async function listPods(id) {
+  try {
+    const response = await fetch(address('pods', { id }));
+    if (response.status === 204) return { podless: true };
+    return response.ok ? { list: await response.json() } : { error: (await response.text()).trim(), forbidden: response.status === 403 };
+  } catch (error) {
+    return { error: error.message };
+  }
+}

@@ -6,6 +6,7 @@ import { origin } from '../history.js';
 import { count, empty, fullName, heading, name, next, status } from '../parts.js';
 import { clusterLink, link, rolloutLink } from '../route.js';
 import { driftTable } from './drift.js';
+import { pods } from './pods.js';
 import { revisionIn } from './rollouts.js';
 
 /** An answer is kept for this many times as long as it took, so that an open page costs a large fleet's hub little. */
@@ -63,6 +64,7 @@ export function workload(main, { id = '' }, redraw) {
       h('section', {}, h('h2', {}, 'Policy'), policy(w, explanation), rollout && follows(rollout)),
       h('section', {}, members(w, explanation, rollout))),
     h('section', {}, drifts.length > 0 && [heading('Drift'), driftTable(drifts)]),
+    h('section', {}, pods(id, [...copiesByCluster(w).keys()], redraw)),
     unread && h('p', { class: 'detail', title: explanation.unread.join('\n') }, `You may not read ${unread.join(', ')}`)));
 }
 
