@@ -30,7 +30,7 @@ func runTests(m *testing.M) (err error) {
 	if root, err = filepath.Abs("../.."); err != nil {
 		return err
 	}
-	for _, name := range []string{"skein", "kubectl", "helm", "kube-apiserver", "kube-controller-manager"} {
+	for _, name := range []string{"skein", "kubectl", "helm", "helm3", "kube-apiserver", "kube-controller-manager"} {
 		if _, err := exec.LookPath(program(name)); err != nil {
 			return fmt.Errorf("bin/%s is missing: run `make bin/skein tools`, or these tests with `make test-e2e`", name)
 		}

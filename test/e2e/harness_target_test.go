@@ -61,7 +61,7 @@ func (c target) as(user string, groups ...string) target {
 // command prepares kubectl, helm or skein, to be run from the top of the repository.
 func (c target) command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	// The namespace goes first, so that one among args wins. Those of skein's commands that have no namespace refuse the flag.
-	if name == "kubectl" || name == "helm" {
+	if name == "kubectl" || name == "helm" || name == "helm3" {
 		args = append([]string{"--namespace=" + c.ns}, args...)
 	}
 	cmd := exec.CommandContext(ctx, program(name), args...)

@@ -51,7 +51,10 @@ func TestTheManualsWaitsPassOnlyOnceAnEditHasArrived(t *testing.T) {
 }
 
 func TestHelmWaitsForAConfigMapThatAMemberRefuses(t *testing.T) {
-	e := parallel(t)
+	withEach(t, helmWaitsForARefusedConfigMap, helm4, helm3)
+}
+
+func helmWaitsForARefusedConfigMap(t *testing.T, e *env, h helm) {
 	chart := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
 	for name, content := range map[string]string{
@@ -71,14 +74,14 @@ spec:
 	e.member2.awaitNamespace()
 	e.member2.kubectl("create", "configmap", "settings", "--from-literal=mode=old")
 	e.fleet.apply(shopPolicy)
-	e.fleet.helm("install", "kiosk", chart)
+	h.run(e.fleet, "install", "kiosk", chart)
 	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("1")
 	e.fleet.field("resourcebinding/web-deployment", ".status.aggregatedStatus[*].health").becomes("Healthy Unknown")
-	e.fleet.try("helm", "upgrade", "kiosk", chart, "--wait", "--timeout=3s").refused("not ready")
+	h.timesOut(e.fleet, "Deployment", "upgrade", "kiosk", chart, "--timeout=3s")
 	e.fleet.try("skein", "explain", "-n", e.ns, "deployment/web").ok().says("member2", "/settings is not applied there")
 
 	e.member2.kubectl("delete", "configmap", "settings")
-	e.fleet.helm("upgrade", "kiosk", chart, "--wait", "--timeout=90s")
+	h.run(e.fleet, "upgrade", "kiosk", chart, "--wait", "--timeout=90s")
 	e.member2.field("configmap/settings", ".data.mode").is("new")
 }
 

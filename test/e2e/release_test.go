@@ -14,7 +14,7 @@ import (
 
 // watchDepot returns a check that none of the chart's objects in a member has been created, deleted or written to since the
 // call. The member's own controllers may write a Deployment's status.
-func (c target) watchDepot() (unchanged func()) {
+func (c target) watchDepot(group string) (unchanged func()) {
 	c.t.Helper()
 	client := dynamic.NewForConfigOrDie(c.config())
 	var watches []watch.Interface
@@ -33,12 +33,12 @@ func (c target) watchDepot() (unchanged func()) {
 			return event, !onlyStatus
 		}))
 	}
-	for _, resource := range []string{"configmaps.v1.", "deployments.v1.apps", "jobs.v1.batch", "crates.v1.depot.example"} {
+	for _, resource := range []string{"configmaps.v1.", "deployments.v1.apps", "jobs.v1.batch", "crates.v1." + group} {
 		parsed, _ := schema.ParseResourceArg(resource)
 		follow(client.Resource(*parsed).Namespace(c.ns), metav1.ListOptions{})
 	}
 	follow(client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}),
-		metav1.ListOptions{FieldSelector: "metadata.name=crates.depot.example"})
+		metav1.ListOptions{FieldSelector: "metadata.name=crates." + group})
 	return func() {
 		c.t.Helper()
 		for _, w := range watches {
@@ -55,10 +55,13 @@ func (c target) watchDepot() (unchanged func()) {
 }
 
 func TestAChartFailsInTheCanaryAndRollsBackWithProductionUnchanged(t *testing.T) {
-	e := parallel(t)
-	const chart, policy = "test/e2e/testdata/depot", "rolloutpolicy/depot"
+	withEach(t, chartFailsInTheCanary, helm4, helm3)
+}
+
+func chartFailsInTheCanary(t *testing.T, e *env, h helm) {
+	const policy = "rolloutpolicy/depot"
+	chart, group := e.chartWithCRDs("depot", "depot.example")
 	canary, production := e.member1, e.member2
-	e.fleet.undo("delete", "-f", chart+"/crds", "--wait=false")
 	stageWithin := func(deadlineSeconds int) {
 		e.fleet.apply(fmt.Sprintf(`{apiVersion: fleet.skein.dev/v1alpha1, kind: RolloutPolicy, metadata: {name: depot},
   spec: {resourceSelectors: [{helmRelease: depot}], onFailure: Rollback,
@@ -70,7 +73,7 @@ func TestAChartFailsInTheCanaryAndRollsBackWithProductionUnchanged(t *testing.T)
 
 	// runs reads the tag of the Deployment's image, then of each ConfigMap, then of the custom resource.
 	runs := func(c target) probe {
-		return c.prints("get", "deployments,configmaps,crates", "-o", "jsonpath={.items[*]"+image+"} {.items[*].data.tag} {.items[*].spec.tag}")
+		return c.prints("get", "deployments,configmaps,crates."+group, "-o", "jsonpath={.items[*]"+image+"} {.items[*].data.tag} {.items[*].spec.tag}")
 	}
 	whole := func(tag string) string { return strings.Join([]string{"app:" + tag, tag, tag}, " ") }
 	hooks := e.across("job/migrate", image+"}={.status.succeeded")
@@ -83,41 +86,41 @@ func TestAChartFailsInTheCanaryAndRollsBackWithProductionUnchanged(t *testing.T)
 	}
 
 	// The pre-install hook is a revision and an approval of its own.
-	helm := e.fleet.begin("helm", "install", "depot", chart, "--set=tag=one", "--wait")
+	ended := e.fleet.begin(h.program, "install", "depot", chart, "--set=tag=one", "--wait")
 	hooks.becomes("migrate:1=1 - -")
 	awaitApproval()
 	e.fleet.rollout("approve", "depot").ok()
 	runs(canary).becomes(whole("one"))
 	awaitApproval()
 	hooks.is("migrate:1=1 migrate:1=1 -")
-	e.holders("crd/crates.depot.example").is("member1 member2")
+	e.holders("crd/crates." + group).is("member1 member2")
 	e.holders("deployment/depot").is("member1")
 	e.fleet.rollout("approve", "depot").ok()
-	helm().ok()
+	ended().ok()
 	first := complete()
 	runs(production).is(whole("one"))
 
 	// Without --wait, the post-upgrade hook is part of the upgrade's revision.
-	helm = e.fleet.begin("helm", "upgrade", "depot", chart, "--set=tag=two")
+	ended = e.fleet.begin(h.program, "upgrade", "depot", chart, "--set=tag=two")
 	hooks.becomes("migrate:2=1 migrate:1=1 -")
 	awaitApproval()
 	runs(canary).is(whole("two"))
 	runs(production).is(whole("one"))
 	e.fleet.rollout("approve", "depot").ok()
-	helm().ok()
+	ended().ok()
 	second := complete()
 	hooks.is("migrate:2=1 migrate:2=1 -")
 	runs(production).is(whole("two"))
 
 	// The deadline is cut short only once the canary has the whole of the broken release.
-	unchanged := production.watchDepot()
-	helm = e.fleet.begin("helm", "upgrade", "depot", chart, "--set=tag=broken", "--timeout=15s")
+	unchanged := production.watchDepot(group)
+	ended = e.fleet.begin(h.program, "upgrade", "depot", chart, "--set=tag=broken", "--timeout=15s")
 	hooks.becomes("migrate:3=1 migrate:2=1 -")
 	runs(canary).becomes(whole("broken"))
 	stageWithin(1)
 	const reason = "member1 missed its deadline of 1s"
 	e.fleet.rollout("status", "depot", "--timeout=90s").refused("RolledBack", reason)
-	helm().refused("post-upgrade hooks failed")
+	ended().refused("post-upgrade hooks failed")
 	e.fleet.try("kubectl", "rollout", "status", "deployment/depot", "--timeout=90s").refused("exceeded its progress deadline")
 	e.fleet.field("deployment/depot", `.status.conditions[?(@.type=="Progressing")].message`).comesToContain(reason)
 	e.fleet.condition(policy, "Stalled").is("True")
@@ -127,19 +130,19 @@ func TestAChartFailsInTheCanaryAndRollsBackWithProductionUnchanged(t *testing.T)
 
 	// A rollback to what the clusters run needs no approval, and leaves the failed release's hook where it is.
 	// Skein writes each template's new UID and generation on its copy, but makes no object anew and starts no ReplicaSet.
-	identities := production.prints("get", "deployments,replicasets,configmaps,crates,jobs", "-o", "jsonpath={.items[*].metadata.uid}")
+	identities := production.prints("get", "deployments,replicasets,configmaps,jobs,crates."+group, "-o", "jsonpath={.items[*].metadata.uid}")
 	before := identities.read()
 	if strings.Count(before, "-") < 16 { // Each UID has four.
 		t.Fatalf("production has fewer than four objects: %s", before)
 	}
 	stageWithin(600)
-	e.fleet.helm("rollback", "depot", "2", "--wait", "--timeout=90s")
+	h.run(e.fleet, "rollback", "depot", "2", "--wait", "--timeout=90s")
 	complete()
 	hooks.is("migrate:3=1 migrate:2=1 -")
 	identities.is(before)
 
 	// A rollback to an earlier release goes through the stages, unless an approver runs the command that the status names.
-	e.fleet.helm("rollback", "depot", "1")
+	h.run(e.fleet, "rollback", "depot", "1")
 	e.fleet.field(policy, ".status.message").comesToContain("skein rollout undo depot -n " + e.ns + " --now --to-revision " + first)
 	editor, approver := e.fleet.as(e.userWith(true, "edit")), e.fleet.as(e.userWith(true, "skein-view"))
 	e.host.kubectl("create", "rolebinding", "approver", "--clusterrole=skein-approver", "--user", e.ns+"-skein-view-true")

@@ -114,7 +114,10 @@ func TestARolloutWaitsForApprovalSurvivesAKillAndCompletes(t *testing.T) {
 }
 
 func TestAHelmUpgradeIsOneRolloutThatOnlyAnApproverLetsThrough(t *testing.T) {
-	e := parallel(t)
+	withEach(t, helmUpgradeIsOneRollout, helm4, helm3)
+}
+
+func helmUpgradeIsOneRollout(t *testing.T, e *env, h helm) {
 	chart := filepath.Dir(e.file("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"))
 	must(t, os.Mkdir(chart+"/templates", 0o700))
 	must(t, os.WriteFile(chart+"/templates/all.yaml", []byte(`
@@ -140,11 +143,11 @@ spec:
 	e.host.kubectl("create", "rolebinding", "approver", "--clusterrole=skein-approver", "--user", e.ns+"-skein-view-true")
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
 	e.propagateEverywhere("apps/v1 Deployment", "v1 Secret")
-	editor.helm("install", "app", chart, "--set=v=1", "--wait")
+	h.run(editor, "install", "app", chart, "--set=v=1", "--wait")
 	editor.stage("app", awaitApproval)
 	editor.rollout("status", "app").ok().says("revision 1: Complete")
 
-	editor.try("helm", "upgrade", "app", chart, "--set=v=2", "--wait", "--timeout=8s").refused("Deployment")
+	h.timesOut(editor, "Deployment", "upgrade", "app", chart, "--set=v=2", "--timeout=8s")
 	e.progress("app").becomes("AwaitingApproval 2 1 1")
 	e.across("configmap/app", ".data.v").is("2 1 -")
 	e.propagateEverywhere("v1 ConfigMap")

@@ -9,9 +9,11 @@ import (
 )
 
 func TestOneSelectorTakesAChartWithItsHookAndItsCRDs(t *testing.T) {
-	e := parallel(t)
-	const chart = "test/e2e/testdata/kiosk"
-	e.fleet.undo("delete", "-f", chart+"/crds", "--wait=false")
+	withEach(t, oneSelectorTakesAChart, helm4, helm3)
+}
+
+func oneSelectorTakesAChart(t *testing.T, e *env, h helm) {
+	chart, group := e.chartWithCRDs("kiosk", "kiosk.example")
 	policy := func(clusters string) string {
 		return `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: kiosk},
   spec: {resourceSelectors: [{helmRelease: kiosk}], placement: {clusterAffinity: {clusterNames: [` + clusters + `]}}}}`
@@ -21,15 +23,15 @@ func TestOneSelectorTakesAChartWithItsHookAndItsCRDs(t *testing.T) {
 	}
 	e.fleet.kubectl("create", "configmap", "other")
 
-	e.fleet.helm("install", "kiosk", chart, "--wait", "--timeout=120s")
+	h.run(e.fleet, "install", "kiosk", chart, "--wait", "--timeout=120s")
 	e.across("job/migrate-1", ".status.succeeded").is("1 1 -")
-	e.holders("crd/orders.kiosk.example").is("member1 member2")
+	e.holders("crd/orders." + group).is("member1 member2")
 	e.fleet.skein("wait", "propagationpolicy/kiosk", "-n", e.ns, "--timeout=90s")
-	e.member2.field("menus.kiosk.example/lunch", ".spec.revision").is("1")
+	e.member2.field("menus."+group+"/lunch", ".spec.revision").is("1")
 	e.holders("role/kiosk").is("member1 member2")
 	e.holders("configmap/other").is("none")
 	e.holders("secret/sh.helm.release.v1.kiosk.v1").is("none")
-	e.fleet.preview(policy("member1, member2, member3"), 1).says("/lunch", "orders.kiosk.example")
+	e.fleet.preview(policy("member1, member2, member3"), 1).says("/lunch", "orders."+group)
 
 	e.fleet.apply(`{apiVersion: fleet.skein.dev/v1alpha1, kind: RolloutPolicy, metadata: {name: kiosk},
   spec: {resourceSelectors: [{helmRelease: kiosk}], stages: [{name: canary, clusters: {clusterNames: [member1]}}]}}`)
@@ -37,10 +39,10 @@ func TestOneSelectorTakesAChartWithItsHookAndItsCRDs(t *testing.T) {
 
 	// The first hook outlives the record that lists it.
 	for range 2 {
-		e.fleet.helm("upgrade", "kiosk", chart, "--history-max=1", "--wait", "--timeout=120s")
+		h.run(e.fleet, "upgrade", "kiosk", chart, "--history-max=1", "--wait", "--timeout=120s")
 	}
 	e.fleet.try("kubectl", "get", "secret/sh.helm.release.v1.kiosk.v1").refused("not found")
-	e.member2.field("menus.kiosk.example/lunch", ".spec.revision").becomes("3")
+	e.member2.field("menus."+group+"/lunch", ".spec.revision").becomes("3")
 	e.fleet.explain("job/migrate-1").ok().says("by Helm release")
 
 	// An editor could not have named Roles.

@@ -11,38 +11,43 @@ import (
 )
 
 func TestAHelmChartLivesItsWholeLifeThroughTheFleet(t *testing.T) {
-	e := parallel(t)
+	withEach(t, chartLivesItsWholeLife, helm4, helm3)
+}
+
+func chartLivesItsWholeLife(t *testing.T, e *env, h helm) {
 	chart := filepath.Join(t.TempDir(), "shop")
-	e.fleet.helm("create", chart)
+	h.run(e.fleet, "create", chart)
 	e.fleet.apply(codeBlocks(t, "docs/gitops.md", "yaml")[0])
 	running := e.across("deployment/shop", ".spec.template.spec.containers[0].image}={.status.updatedReplicas}/{.status.availableReplicas")
 	onHost := e.host.prints("get", "deployments,replicasets,pods,services", "-o", "name")
 
 	// What follows each --wait is checked at once: the wait must not have ended early.
-	e.fleet.helm("install", "shop", chart, "--wait", "--timeout=90s", "--set=image.tag=1,replicaCount=2")
+	h.run(e.fleet, "install", "shop", chart, "--wait", "--timeout=90s", "--set=image.tag=1,replicaCount=2")
 	running.is("nginx:1=2/2 nginx:1=2/2 -")
 	e.holders("service/shop").becomes("member1 member2")
 	onHost.is("")
 
-	e.fleet.helm("upgrade", "shop", chart, "--wait", "--timeout=90s", "--set=image.tag=2,replicaCount=3")
+	h.run(e.fleet, "upgrade", "shop", chart, "--wait", "--timeout=90s", "--set=image.tag=2,replicaCount=3")
 	running.is("nginx:2=3/3 nginx:2=3/3 -")
 
-	e.fleet.try("helm", "upgrade", "shop", chart, "--wait", "--timeout=5s", "--set=image.tag=broken").refused("not ready")
+	h.timesOut(e.fleet, "Deployment", "upgrade", "shop", chart, "--timeout=5s", "--set=image.tag=broken")
 
-	e.fleet.helm("rollback", "shop", "1", "--wait", "--timeout=90s")
+	h.run(e.fleet, "rollback", "shop", "1", "--wait", "--timeout=90s")
 	running.is("nginx:1=2/2 nginx:1=2/2 -")
 	onHost.is("")
 
-	e.fleet.helm("uninstall", "shop", "--wait", "--timeout=90s")
+	h.run(e.fleet, "uninstall", "shop", "--wait", "--timeout=90s")
 	for _, object := range []string{"deployment/shop", "service/shop", "serviceaccount/shop"} {
 		e.holders(object).becomes("none")
 	}
 }
 
 func TestAChartWithACRDAHookAndRBACInstallsAndNamesTheMemberThatFails(t *testing.T) {
-	e := parallel(t)
-	const chart = "test/e2e/testdata/ledger"
-	e.fleet.undo("delete", "-f", chart+"/crds", "--wait=false")
+	withEach(t, chartNamesTheMemberThatFails, helm4, helm3)
+}
+
+func chartNamesTheMemberThatFails(t *testing.T, e *env, h helm) {
+	chart, group := e.chartWithCRDs("ledger", "chart.example")
 	e.fleet.apply(`
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
@@ -51,17 +56,17 @@ spec:
   propagateDeps: true
   placement: {clusterAffinity: {clusterNames: [member1, member2]}}
   resourceSelectors:
-  - {apiVersion: chart.example/v1, kind: Ledger}
+  - {apiVersion: $NS.chart.example/v1, kind: Ledger}
   - {apiVersion: batch/v1, kind: Job}
   - {apiVersion: apps/v1, kind: StatefulSet}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
   - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding}`)
 
-	e.fleet.helm("install", "ledger", chart, "--wait", "--timeout=120s")
+	h.run(e.fleet, "install", "ledger", chart, "--wait", "--timeout=120s")
 	e.across("job/migrate", ".status.succeeded").is("1 1 -")
 	e.across("statefulset/db", ".status.readyReplicas").is("2 2 -")
-	e.member2.field("ledgers.chart.example/books", ".spec.currency").becomes("EUR")
-	e.member2.as("system:serviceaccount:"+e.ns+":db").prints("auth", "can-i", "get", "ledgers.chart.example").comesToContain("yes")
+	e.member2.field("ledgers."+group+"/books", ".spec.currency").becomes("EUR")
+	e.member2.as("system:serviceaccount:"+e.ns+":db").prints("auth", "can-i", "get", "ledgers."+group).comesToContain("yes")
 
 	e.fleet.apply(`
 apiVersion: policy.karmada.io/v1alpha1
@@ -72,7 +77,7 @@ spec:
   overrideRules:
   - targetCluster: {clusterNames: [member2]}
     overriders: {imageOverrider: [{component: Tag, operator: add, value: -broken}]}`)
-	e.fleet.try("helm", "upgrade", "ledger", chart, "--wait", "--timeout=5s", "--set-string=tag=2").refused("StatefulSet", "not ready")
+	h.timesOut(e.fleet, "StatefulSet", "upgrade", "ledger", chart, "--timeout=5s", "--set-string=tag=2")
 	e.fleet.field("resourcebinding/db-statefulset", ".status.aggregatedStatus[*].health").becomes("Healthy Unhealthy")
 	if explained := e.fleet.skein("explain", "statefulset/db", "-n", e.ns); !regexp.MustCompile(`(?m)^member2 .*Unhealthy`).MatchString(explained) {
 		t.Errorf("member2 is not named as unhealthy in:\n%s", explained)

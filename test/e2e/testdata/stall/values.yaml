@@ -1,0 +1,4 @@
+# The tag of each image.
+web: good
+agent: good
+check: good
