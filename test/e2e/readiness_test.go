@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,6 +84,29 @@ spec:
 	e.member2.kubectl("delete", "configmap", "settings")
 	h.run(e.fleet, "upgrade", "kiosk", chart, "--wait", "--timeout=90s")
 	e.member2.field("configmap/settings", ".data.mode").is("new")
+}
+
+func TestAWaitOnAWildcardOutlastsACRDThatIsDeletedMeanwhile(t *testing.T) {
+	e := parallel(t)
+	herds := e.defineHerds(storedV1(anySchema))
+	e.fleet.apply(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: all},
+  spec: {resourceSelectors: [{apiVersion: "*", kind: "*", labelSelector: {matchLabels: {app: shop}}}], ` + to("member1") + `}}`)
+	wait := e.fleet.command(t.Context(), "skein", "wait", "propagationpolicy/all", "-n", e.ns, "--timeout=120s")
+	stderr, err := wait.StderrPipe()
+	must(t, err)
+	must(t, wait.Start())
+	lines := bufio.NewScanner(stderr)
+	for lines.Scan() && !strings.Contains(lines.Text(), "it claims no template") { // By then it has read which kinds there are.
+		t.Log(lines.Text())
+	}
+
+	e.fleet.kubectl("delete", "crd", herds)
+	e.fleet.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, labels: {app: shop}}}")
+	for lines.Scan() {
+		t.Log(lines.Text())
+	}
+	must(t, wait.Wait())
+	e.holders("configmap/settings").is("member1")
 }
 
 func TestPodsReasonsComeFromAPullMemberToo(t *testing.T) {

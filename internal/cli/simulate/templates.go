@@ -129,11 +129,13 @@ func (r *reader) listKind(ctx context.Context, from server, scope template.Key, 
 	}
 	empty := &unstructured.UnstructuredList{}
 	empty.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(scope.Kind + "List"))
+	// A kind that is not found has lost its CRD since discovery was read, and has no objects.
 	if scope.Namespace == "" && mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		return inNamespaces[*unstructured.Unstructured](ctx, r, from, what, empty, options...)
+		objects, err := inNamespaces[*unstructured.Unstructured](ctx, r, from, what, empty, options...)
+		return objects, client.IgnoreNotFound(err)
 	}
 	objects, err := list[*unstructured.Unstructured](ctx, from, empty, append(options, client.InNamespace(scope.Namespace))...)
-	return objects, r.tolerate(err, what)
+	return objects, r.tolerate(client.IgnoreNotFound(err), what)
 }
 
 // get returns an object in its preferred version, as the controller reads it, or nil.
