@@ -146,3 +146,16 @@ func TestAWatchThroughTheHostOutlastsTwoMinutes(t *testing.T) {
 	<-time.After(2*time.Minute + 5*time.Second) // the passing of time is what is tested
 	shows("late")
 }
+
+func TestAPodTemplateIsListedAsReadyAndCanBeAttachedTo(t *testing.T) {
+	e := parallel(t)
+	e.propagate("v1", "Pod", to("member1", "member2"))
+	e.fleet.apply("{apiVersion: v1, kind: Pod, metadata: {name: shell}, spec: {containers: [{name: app, image: app, stdin: true}]}}")
+	e.fleet.kubectl("wait", "--for=condition=Ready", "pod/shell", "--timeout=90s")
+	e.fleet.try("kubectl", "get", "pod/shell").ok().says("1/1")
+	e.fleet.withInput("anybody there?").try("kubectl", "attach", "-i", "shell.member2").ok().says("anybody there?")
+
+	e.fleet.kubectl("run", "stuck", "--image=broken")
+	e.fleet.field("pod/stuck", ".status.phase").becomes("Running")
+	e.fleet.try("kubectl", "get", "pod/stuck").ok().says("0/1")
+}

@@ -38,6 +38,7 @@ func (coreProvider) NewRESTStorage(served serverstorage.APIResourceConfigSource,
 
 	// Disable graceful deletion: a Pod with a nodeName would wait for a kubelet for ever.
 	pods.Pod.DeleteStrategy = struct{ rest.RESTDeleteStrategy }{pods.Pod.DeleteStrategy}
+	pods.Pod.TableConvertor = podTable{pods.Pod.TableConvertor}
 
 	maps.Copy(group.VersionedResourcesStorageMap["v1"], map[string]rest.Storage{
 		"endpoints":                     endpoints,

@@ -50,6 +50,7 @@ func (e endpoint) serve() (io.Closer, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", serveLogs)
 	mux.HandleFunc("/exec/{namespace}/{pod}/{container}", serveExec)
+	mux.HandleFunc("/attach/{namespace}/{pod}/{container}", serveAttach)
 	mux.HandleFunc("/portForward/{namespace}/{pod}", servePortForward)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: streamStartLimit}
 	go func() { _ = server.Serve(listener) }() // ends with Close
@@ -71,6 +72,16 @@ func serveExec(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	remotecommand.ServeExec(w, r, container{}, r.PathValue("pod"), "", r.PathValue("container"), r.URL.Query()["command"], options,
+		streamIdleLimit, streamStartLimit, remotecommand.SupportedStreamingProtocols)
+}
+
+func serveAttach(w http.ResponseWriter, r *http.Request) {
+	options, err := remotecommand.NewOptions(r)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	remotecommand.ServeAttach(w, r, container{}, r.PathValue("pod"), "", r.PathValue("container"), options,
 		streamIdleLimit, streamStartLimit, remotecommand.SupportedStreamingProtocols)
 }
 
@@ -99,6 +110,15 @@ func (container) ExecInContainer(_ context.Context, _, _, _ string, command []st
 	if err == nil && in != nil {
 		_, err = io.Copy(out, in)
 	}
+	return err
+}
+
+// AttachContainer echoes its input.
+func (container) AttachContainer(_ context.Context, _, _, _ string, in io.Reader, out, _ io.WriteCloser, _ bool, _ <-chan remotecommand.TerminalSize) error {
+	if in == nil || out == nil {
+		return nil
+	}
+	_, err := io.Copy(out, in)
 	return err
 }
 
