@@ -156,6 +156,61 @@ rules:
     resources: [rolloutpolicies/approval]
     verbs: [update, patch]
 ---
+# For deployment tools. It lists all that the fleet endpoint serves, as Argo CD's cache must, and writes what belongs in Git.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: skein-deployer
+  labels: {fleet.skein.dev/install: skein}
+rules:
+  - apiGroups: [templates.fleet.skein.dev]
+    resources: ["*"]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [restricted.fleet.skein.dev]
+    resources:
+      - namespaces
+      - secrets
+      - resourcequotas
+      - limitranges
+      - roles.rbac.authorization.k8s.io
+      - rolebindings.rbac.authorization.k8s.io
+      - clusterroles.rbac.authorization.k8s.io
+      - clusterrolebindings.rbac.authorization.k8s.io
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [restricted.fleet.skein.dev]
+    resources: [roles.rbac.authorization.k8s.io, clusterroles.rbac.authorization.k8s.io]
+    verbs: [escalate, bind]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, overridepolicies, clusterpropagationpolicies, clusteroverridepolicies, federatedresourcequotas]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [fleet.skein.dev]
+    resources: [rolloutpolicies, clusterrolloutpolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [autoscaling.karmada.io]
+    resources: [federatedhpas, cronfederatedhpas]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [networking.karmada.io]
+    resources: [multiclusteringresses, multiclusterservices]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [config.karmada.io]
+    resources: [resourceinterpretercustomizations]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [config.karmada.io]
+    resources: [resourceinterpreterwebhookconfigurations]
+    verbs: [get, list, watch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings, works]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.karmada.io, policy.karmada.io, remedy.karmada.io, search.karmada.io]
+    resources: [workloadrebalancers, clustertaintpolicies, remedies, resourceregistries]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    verbs: [get, list, watch]
+  - apiGroups: [fleet.skein.dev]
+    resources: [fleets, rolloutsnapshots, clusterrolloutsnapshots]
+    verbs: [get, list, watch]
+---
 # Approves the stages of rollouts, and can change nothing else. Editors do not have it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
