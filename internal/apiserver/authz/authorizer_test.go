@@ -89,6 +89,18 @@ func TestTheHostIsAskedUnderTheFleetsNames(t *testing.T) {
 			authorizer: Fleet, request: asking("get", "", "*", "", ""),
 			asked: []string{fleetAccess("get"), "get * */ "},
 		},
+		"a resource without its group is not taken for a template": {
+			authorizer: Fleet, request: asking("list", "", "works", "", ""), denied: []string{"list * */ "},
+			asked: []string{fleetAccess("get"), "list * */ "}, refused: true,
+		},
+		"the core group has no name": {
+			authorizer: Fleet, request: asking("list", "", "endpoints", "", ""),
+			asked: []string{fleetAccess("get"), "list templates.fleet.skein.dev endpoints/ "},
+		},
+		"kubectl asks about a kind that is not installed yet": {
+			authorizer: Fleet, request: asking("create", "", "widgets.example.com", "", ""),
+			asked: []string{fleetAccess("create"), "create templates.fleet.skein.dev widgets.example.com/ "},
+		},
 		"Skein's kinds keep their names": {
 			authorizer: Fleet, request: asking("get", "policy.karmada.io", "propagationpolicies", "", "p"),
 			asked: []string{fleetAccess("get"), "get" + policies},

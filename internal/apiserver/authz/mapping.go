@@ -3,8 +3,12 @@ package authz
 import (
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -25,7 +29,24 @@ var (
 	ownGroups      = sets.New(appsv1alpha1.GroupName, autoscalingv1alpha1.GroupName, clusterv1alpha1.GroupName, configv1alpha1.GroupName, fleetv1alpha1.GroupName, networkingv1alpha1.GroupName, policyv1alpha1.GroupName, remedyv1alpha1.GroupName, searchv1alpha1.GroupName, workv1alpha1.GroupName)
 	reviewGroups   = sets.New("authentication.k8s.io", "authorization.k8s.io")
 	restrictedCore = sets.New("secrets", "resourcequotas", "limitranges", "namespaces")
+	core           = coreResources()
 )
+
+func coreResources() sets.Set[string] {
+	scheme, names := runtime.NewScheme(), sets.New[string]()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	for kind := range scheme.AllKnownTypes() {
+		plural, _ := meta.UnsafeGuessKindToResource(kind)
+		names.Insert(plural.Resource)
+	}
+	return names
+}
+
+// lacksGroup reports whether a review names a resource without its group, as Argo CD's do. kubectl puts the group in the name if
+// discovery does not know the resource.
+func lacksGroup(resource schema.GroupResource) bool {
+	return resource.Group == "" && !core.Has(resource.Resource) && !strings.Contains(resource.Resource, ".")
+}
 
 // IsOwn reports whether group is one of Skein's own.
 func IsOwn(group string) bool {
@@ -42,8 +63,9 @@ func OnHost(resource schema.GroupResource) schema.GroupResource {
 	switch {
 	case !IsTemplate(resource.Group):
 		return resource
-	case resource.Group == rbacv1.APIGroupAll || resource.Resource == rbacv1.ResourceAll:
-		// A question about everything spans several of the host's groups.
+	case resource.Group == rbacv1.APIGroupAll || resource.Resource == rbacv1.ResourceAll || lacksGroup(resource):
+		// A question about everything spans several of the host's groups. So does one about "works" or "roles" in no group, to
+		// which a wildcard on templates must not say yes.
 		return schema.GroupResource{Group: rbacv1.APIGroupAll, Resource: rbacv1.ResourceAll}
 	case resource.Group == rbacv1.GroupName || resource.Group == "" && restrictedCore.Has(resource.Resource):
 		return schema.GroupResource{Group: fleetv1alpha1.RestrictedGroup, Resource: resource.String()}
