@@ -15,7 +15,7 @@ import (
 
 // body is a write of a template as the client sent it. Admission is otherwise given only the result, with its defaults.
 type body struct {
-	method, mediaType string
+	method, mediaType, userAgent string
 	// manager is the field manager that the request names, as every apply does.
 	manager string
 	// content is complete once the handler has read the request, which is before admission runs. It stays empty for an apply.
@@ -42,7 +42,7 @@ func keepBody(next http.Handler) http.Handler {
 		info, ok := request.RequestInfoFrom(r.Context())
 		writes := ok && (info.Verb == "create" || info.Verb == "update" || info.Verb == "patch")
 		if writes && info.Subresource == "" && authz.IsTemplate(info.APIGroup) && info.Resource != "events" {
-			b := &body{method: r.Method, manager: r.URL.Query().Get("fieldManager")}
+			b := &body{method: r.Method, userAgent: r.UserAgent(), manager: r.URL.Query().Get("fieldManager")}
 			b.mediaType, _, _ = mime.ParseMediaType(r.Header.Get("Content-Type"))
 			r = r.WithContext(context.WithValue(r.Context(), bodyKey{}, b))
 			if !b.isApply() {

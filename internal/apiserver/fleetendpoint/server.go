@@ -113,6 +113,7 @@ func New(ctx context.Context, c Config) (*Server, error) {
 		return chain(api, c)
 	}
 	config.AdmissionControl = admission.NewChainHandler(
+		argoClusterAdd{admission.NewHandler(admission.Create)},
 		newCRDGuard(named), converted, authorship{admission.NewHandler(admission.Create, admission.Update)}, c.Aggregated.AdmissionControl)
 
 	versions := &writtenVersionOptions{
