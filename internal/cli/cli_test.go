@@ -114,9 +114,15 @@ func TestBadInputGetsOneLineThatNamesIt(t *testing.T) {
 		"join paris --cluster-kubeconfig good --taint gpu-":           "--taint only adds",
 		"kubeconfig --kubeconfig empty":                               "its context names no cluster",
 		"kubeconfig --context nope":                                   "nope",
-		"status -n Shop":                                              `"Shop" cannot name a namespace`,
-		"status -o wide":                                              "--output takes table, json or yaml",
-		"dashboard --port 70000":                                      `"--port"`,
+		"kubeconfig --for jenkins":                                    "--for must be argocd or flux",
+		"kubeconfig --account shop":                                   "--account needs --for",
+		"kubeconfig --for flux --account Shop":                        `"Shop" cannot name an account`,
+		"kubeconfig --for flux --target-namespaces=":                  "--target-namespaces is empty",
+		"kubeconfig --for flux --target-namespaces a,,b":              `"" cannot name a namespace`,
+		"kubeconfig --for flux --tool-server host.example":            "--tool-server must be",
+		"status -n Shop":         `"Shop" cannot name a namespace`,
+		"status -o wide":         "--output takes table, json or yaml",
+		"dashboard --port 70000": `"--port"`,
 	} {
 		_, err := run(t, strings.Fields(command)...)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {

@@ -19,7 +19,7 @@ The namespace skein-system stays, with the data, the encryption key and the memb
 		Args: cobra.NoArgs,
 	}
 	hubFlags := addHubFlags(cmd.Flags())
-	purge := cmd.Flags().Bool("purge", false, "Also delete the namespace skein-system and all that is in it. The fleet's data is lost.")
+	purge := cmd.Flags().Bool("purge", false, "Also delete the namespace skein-system and all that is in it, and deployment tools' accounts. The fleet's data is lost.")
 	timeout := cmd.Flags().Duration("timeout", 3*time.Minute, "How long to wait in all.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)

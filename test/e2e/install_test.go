@@ -220,7 +220,8 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	works("1")
 	e.host.try("skein", "doctor").ok().says("ok       store: ", "ok       member member2: ready, Pull")
 
-	t.Log("A purge works while Skein is dead")
+	t.Log("A purge works while Skein is dead, and revokes tools' accounts")
+	e.host.skein("kubeconfig", "--for", "flux")
 	e.demo("stop", "hub-controller").ok()
 	e.demo("stop", "hub-apiserver").ok()
 	e.host.skein("deinit", "--purge")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/cli/deployer"
 	"github.com/skein-dev/skein/internal/cli/membership"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
 	"github.com/skein-dev/skein/internal/model/agent"
@@ -42,6 +43,12 @@ func (h *Host) Remove(ctx context.Context, purge bool, waiting func(obstacle str
 	}
 	if err := h.deleteTraces(ctx); err != nil {
 		return Removal{}, err
+	}
+	// Until a purge, tools' accounts wait for the roles to come back.
+	if purge {
+		if err := deployer.RevokeAll(ctx, h.client); err != nil {
+			return Removal{}, err
+		}
 	}
 	if err := await(ctx, waiting, func(ctx context.Context) error { return h.releaseNamespaces(ctx, purge) }); err != nil {
 		return Removal{}, err

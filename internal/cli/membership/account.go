@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/kube/accounttoken"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/plan/impersonation"
 )
@@ -115,22 +116,8 @@ func (a *account) apply(ctx context.Context, name string) ([]byte, error) {
 	if err != nil || owner == nil {
 		return nil, err
 	}
-	// The token must belong to this ServiceAccount. A lagging member could keep, or even issue, a token for an earlier
-	// ServiceAccount of the same name.
-	secrets, uid := a.client.CoreV1().Secrets(accountNamespace), string(serviceAccount.UID)
-	if old, err := secrets.Get(ctx, name, metav1.GetOptions{}); err == nil && old.Annotations[corev1.ServiceAccountUIDKey] != uid {
-		return nil, client.IgnoreNotFound(secrets.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(old.UID))))
-	} else if client.IgnoreNotFound(err) != nil {
-		return nil, err
-	}
-	secret, err := secrets.Apply(ctx, corev1ac.Secret(name, accountNamespace).
-		WithOwnerReferences(owner).WithType(corev1.SecretTypeServiceAccountToken).
-		WithAnnotations(map[string]string{corev1.ServiceAccountNameKey: name, corev1.ServiceAccountUIDKey: uid}),
-		metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	if err != nil {
-		return nil, err
-	}
-	return secret.Data[corev1.ServiceAccountTokenKey], nil
+	issued, err := accounttoken.Apply(ctx, a.client.CoreV1(), serviceAccount, owner, fieldManager)
+	return issued.Token, err
 }
 
 // revoke removes the account, and can do so with the account's own token.
