@@ -68,7 +68,8 @@ func CopyOf(work *workv1alpha1.Work) (Copy, bool) {
 	return Copy{}, false
 }
 
-// MayOwnPods reports whether a kind may have pods. That spares a member a watch for its ConfigMaps, Services and the like. Any custom resource may have an operator.
+// MayOwnPods reports whether a kind may have pods. That spares a member a watch for its ConfigMaps, Services and the like.
+// Any custom resource may have an operator.
 func MayOwnPods(kind schema.GroupKind) bool {
 	switch kind.Group {
 	case corev1.GroupName:
