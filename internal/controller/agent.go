@@ -155,7 +155,9 @@ func (a *agentProcess) start(ctx context.Context, credential agentcredential.Cre
 	a.listing = members.Listing
 	controllers := a.inMembers(view, members, interpreters)
 	if a.enabled.Has(nameTunnel) {
-		controllers = append(controllers, func(ctx context.Context) error { return relay.Run(ctx, credential.Config(), credential.Cluster, a.config) })
+		controllers = append(controllers, func(ctx context.Context) error {
+			return relay.Run(ctx, credential.Config(), credential.Cluster, a.config)
+		})
 	}
 	if a.enabled.Has(nameCertRotation) {
 		controllers = append(controllers, func(ctx context.Context) error { return certrotation.Run(ctx, a.member.CoreV1(), secret) })
