@@ -147,7 +147,7 @@ func (r *resourceCache) startMember(cluster string) *memberCache {
 			}
 		}
 		r.cache.Replace(ctx, cluster, namespace, slices.Collect(maps.Values(entries)))
-		return nil
+		return ctx.Err() // Then nothing was replaced.
 	})
 	return m
 }

@@ -15,12 +15,14 @@ import (
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
+// Resource and Subresource name a tunnel in the host's RBAC. The host ends a request after a minute unless its subresource is one of
+// a few, such as proxy.
 const (
-	// Resource and Subresource name a tunnel in the host's RBAC. The host ends a request after a minute unless its subresource is
-	// one of a few, such as proxy.
 	Resource    = "tunnels"
 	Subresource = "proxy"
+)
 
+const (
 	protocol = "v1.tunnel." + fleetv1alpha1.GroupName
 	// connectedParameter lists the replicas that the agent has a tunnel to.
 	connectedParameter = "connected"
