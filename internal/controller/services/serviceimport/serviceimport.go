@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +35,8 @@ type Reconciler struct {
 	loop  *loop.Loop[types.NamespacedName]
 	hub   *hubcache.Hub
 	fleet corev1client.ServicesGetter
+	// servicesListed spares a fleet that has no use for Services a watch of them.
+	servicesListed atomic.Bool
 }
 
 // New subscribes a reconciler to the hub.
@@ -49,9 +52,15 @@ func New(h *hubcache.Hub, fleet corev1client.ServicesGetter) *Reconciler {
 		r.queue(template.KeyOf(c.Latest()), informer.NormalPriority)
 	})
 	h.Templates.OnKind(func(kind schema.GroupKind) {
-		if kind == services.ImportKind || kind == services.ServiceKind {
-			r.queueKind(services.ImportKind)
-			r.queueKind(kind) // a derived Service may have outlived its import
+		if kind != services.ImportKind && kind != services.ServiceKind {
+			return
+		}
+		if kind == services.ServiceKind {
+			r.servicesListed.Store(true)
+		}
+		r.queueKind(services.ImportKind)
+		if r.servicesListed.Load() { // A derived Service may have outlived its import, and either kind may be listed first.
+			r.queueKind(services.ServiceKind)
 		}
 	})
 	return r
