@@ -23,7 +23,6 @@ func TestDependenciesHostObjectsAndRemovals(t *testing.T) {
 	h.Run("a placement that is added and dropped at once leaves nothing", flappingPlacement)
 	h.Run("a deleted copy is not made again while its binding is being deleted", deletedCopy)
 	h.Run("a CRD that is wanted again for a moment is not orphaned", wantedCRD)
-	h.RunAlone("an unjoin removes nothing while a workload's new cluster is suspended", suspendedUnjoin) // It takes east away.
 }
 
 const settingsRef = "configmaps/settings"
@@ -247,7 +246,8 @@ func wantedCRD(t *testing.T, h *hubtest.Hub) {
 	}
 }
 
-func suspendedUnjoin(_ *testing.T, h *hubtest.Hub) {
+func TestAnUnjoinRemovesNothingWhileAWorkloadsNewClusterIsSuspended(t *testing.T) {
+	h, _, _ := start(t)
 	const ref, binding = "deployments/web", "resourcebindings/web-deployment"
 	const either = "placement: {clusterAffinities: [{affinityName: first, clusterNames: [east]}, {affinityName: second, clusterNames: [west]}]}"
 	h.Fleet.Apply(configMap("settings") + manifest.Deployment("web", 1, envFrom("settings")) + withDependencies("suspension: {dispatchingOnClusters: {clusterNames: [west]}}, "+either))
