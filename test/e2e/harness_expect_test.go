@@ -79,6 +79,17 @@ func (p probe) becomes(want string) {
 	eventually(p.t, p.equals(want))
 }
 
+// leaves requires soon another value than this one, of an object that exists.
+func (p probe) leaves(old string) {
+	p.t.Helper()
+	eventually(p.t, func() error {
+		if got := p.read(); got == old || got == "-" {
+			return fmt.Errorf("%s: want another value than %q, got %q", p.what, old, got)
+		}
+		return nil
+	})
+}
+
 // comesToContain requires soon a value that contains the text.
 func (p probe) comesToContain(text string) {
 	p.t.Helper()

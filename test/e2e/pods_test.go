@@ -101,11 +101,11 @@ func TestTheFleetShowsThePodsOfItsCopiesAsOneClusterWould(t *testing.T) {
 	other := e.member1.field("pod/db-0", ".metadata.uid").read()
 	e.fleet.kubectl("delete", "pod", "db-0.member2", "--dry-run=server")
 	e.fleet.field("pod/db-0.member2", ".metadata.uid").is(uid)
-	e.fleet.kubectl("delete", "pod", "db-0.member2", "--timeout=90s")
-	e.fleet.field("pod/db-0.member2", ".status.phase").becomes("Running")
-	if e.fleet.field("pod/db-0.member2", ".metadata.uid").read() == uid {
-		t.Error("the pod was not replaced")
-	}
+	// kubectl 1.34 can wait for ever, in any cluster, if a pod of the same name appears between its get and its list. The wait is
+	// tried on a Job's pod below.
+	e.fleet.kubectl("delete", "pod", "db-0.member2", "--wait=false")
+	e.member2.field("pod/db-0", ".metadata.uid").leaves(uid)
+	e.fleet.field("pod/db-0.member2", ".metadata.uid} {.status.phase").becomes(e.member2.field("pod/db-0", ".metadata.uid").read() + " Running")
 	e.fleet.kubectl("delete", "--raw", "/api/v1/namespaces/"+e.ns+"/pods")
 	e.member1.field("pod/db-0", ".metadata.uid").is(other)
 
@@ -119,6 +119,9 @@ func TestTheFleetShowsThePodsOfItsCopiesAsOneClusterWould(t *testing.T) {
 	e.fleet.kubectl("create", "job", "once", "--image=registry.example/app:1")
 	e.propagate("batch/v1", "Job", to("member1"))
 	e.fleet.prints("logs", "job/once").comesToContain("has started")
+	pod := e.fleet.kubectl("get", "pods", "-l", "job-name=once", "-o", "jsonpath={.items[0].metadata.name}")
+	e.fleet.kubectl("delete", "pod", pod, "--timeout=90s")
+	e.fleet.try("kubectl", "get", "pod", pod).refused("NotFound")
 }
 
 func TestThePodsPageWorksAsWritten(t *testing.T) {
