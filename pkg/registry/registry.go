@@ -36,6 +36,7 @@ import (
 	"github.com/skein-dev/skein/pkg/registry/fleet/fleet"
 	"github.com/skein-dev/skein/pkg/registry/fleet/rolloutpolicy"
 	"github.com/skein-dev/skein/pkg/registry/fleet/snapshot"
+	"github.com/skein-dev/skein/pkg/registry/fleet/tenant"
 	"github.com/skein-dev/skein/pkg/registry/networking/multiclusteringress"
 	"github.com/skein-dev/skein/pkg/registry/networking/multiclusterservice"
 	"github.com/skein-dev/skein/pkg/registry/policy/overridepolicy"
@@ -62,7 +63,7 @@ var served = []struct {
 	{autoscalingv1alpha1.SchemeGroupVersion, []opener{federatedhpa.NewStorage, cronfederatedhpa.NewStorage}},
 	{clusterv1alpha1.SchemeGroupVersion, []opener{cluster.NewStorage}},
 	{configv1alpha1.SchemeGroupVersion, []opener{customization.NewStorage, webhookconfiguration.NewStorage}},
-	{fleetv1alpha1.SchemeGroupVersion, []opener{fleet.NewStorage, rolloutpolicy.NewStorage, snapshot.NewStorage}},
+	{fleetv1alpha1.SchemeGroupVersion, []opener{fleet.NewStorage, rolloutpolicy.NewStorage, snapshot.NewStorage, tenant.NewStorage}},
 	{networkingv1alpha1.SchemeGroupVersion, []opener{multiclusteringress.NewStorage, multiclusterservice.NewStorage}},
 	{policyv1alpha1.SchemeGroupVersion, []opener{propagationpolicy.NewStorage, overridepolicy.NewStorage, taintpolicy.NewStorage, quota.NewStorage}},
 	{remedyv1alpha1.SchemeGroupVersion, []opener{remedy.NewStorage}},

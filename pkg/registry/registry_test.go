@@ -260,7 +260,7 @@ func TestAClientThatPrefersProtobufIsAnsweredInJSON(t *testing.T) {
 	s.get(policies+"/p").fails(http.StatusNotFound, "not found")
 }
 
-func TestTheFleetIsStoredOnceAndOnlyItsStatusIsWritten(t *testing.T) {
+func TestTheFleetIsStoredOnceAndNeitherCreatedNorDeleted(t *testing.T) {
 	s := newServer(t)
 	const version = "fleet.skein.dev/v1alpha1"
 	for range 2 {
@@ -270,10 +270,30 @@ func TestTheFleetIsStoredOnceAndOnlyItsStatusIsWritten(t *testing.T) {
 		}
 		s.get(version+"/fleets").shows("{.items[*].metadata['name','uid']}", "default "+string(uid))
 	}
-	s.get(version).shows("{.resources[?(@.name=='fleets')].verbs[*]}", "get list watch")
+	s.get(version).shows("{.resources[?(@.name=='fleets')].verbs[*]}", "get list patch update watch")
+	s.patch(version+"/fleets/default", "spec: {namespacesWithoutTenant: Some}").fails(http.StatusUnprocessableEntity, "NoClusters")
+	s.patch(version+"/fleets/default", "spec: {namespacesWithoutTenant: NoClusters}").shows("{.spec.namespacesWithoutTenant}", "NoClusters")
+	s.do(http.MethodPatch, version+"/fleets/other?fieldManager=test", http.Header{"Content-Type": {"application/apply-patch+yaml"}},
+		strings.NewReader("{apiVersion: "+version+", kind: Fleet, metadata: {name: other}}")).fails(http.StatusNotFound, "other")
 	if err := HoldFleet(t.Context(), s.groups); err != nil {
 		t.Fatal(err)
 	}
 	s.get(version+"/fleets/default").shows("{.status.conditions[*]['type','status']}", "DeletionsHeld True")
 	s.do(http.MethodDelete, version+"/fleets/default", http.Header{}, nil).fails(http.StatusMethodNotAllowed, "")
+}
+
+func TestATenantMustSayWhoseItIsAndWhichClustersItGives(t *testing.T) {
+	s := newServer(t)
+	const tenants = "fleet.skein.dev/v1alpha1/tenants"
+	for spec, field := range map[string]string{
+		"{clusters: {}}":                     "spec.namespaces",
+		"{namespaces: [a]}":                  "{} for every cluster",
+		"{namespaces: [A_], clusters: {}}":   "spec.namespaces[0]",
+		"{namespaces: [a, a], clusters: {}}": "spec.namespaces[1]",
+		"{namespaceSelector: {matchExpressions: [{key: a, operator: In}]}, clusters: {}}": "spec.namespaceSelector",
+		"{namespaces: [a], clusters: {expression: '1 +'}}":                                "spec.clusters.expression",
+	} {
+		s.create(tenants, "metadata: {name: a}, spec: "+spec).fails(http.StatusUnprocessableEntity, field)
+	}
+	s.create(tenants, "metadata: {name: a}, spec: {namespaceSelector: {}, clusters: {}}").shows("{.spec}", `{"clusters":{},"namespaceSelector":{}}`)
 }

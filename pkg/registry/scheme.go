@@ -56,6 +56,7 @@ func NewScheme() *runtime.Scheme {
 	)
 	internal(fleetv1alpha1.GroupName,
 		&fleetv1alpha1.Fleet{}, &fleetv1alpha1.FleetList{},
+		&fleetv1alpha1.Tenant{}, &fleetv1alpha1.TenantList{},
 		&fleetv1alpha1.RolloutPolicy{}, &fleetv1alpha1.RolloutPolicyList{},
 		&fleetv1alpha1.ClusterRolloutPolicy{}, &fleetv1alpha1.ClusterRolloutPolicyList{},
 		&fleetv1alpha1.RolloutSnapshot{}, &fleetv1alpha1.RolloutSnapshotList{},

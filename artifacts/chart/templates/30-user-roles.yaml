@@ -47,7 +47,7 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
-    resources: [fleets, rolloutpolicies, clusterrolloutpolicies]
+    resources: [fleets, tenants, rolloutpolicies, clusterrolloutpolicies]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -92,7 +92,7 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
-    resources: [fleets, clusterrolloutpolicies, rolloutsnapshots, clusterrolloutsnapshots]
+    resources: [fleets, tenants, clusterrolloutpolicies, rolloutsnapshots, clusterrolloutsnapshots]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
     resources: [rolloutpolicies]
@@ -147,7 +147,7 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
-    resources: [fleets, clusterrolloutpolicies, rolloutsnapshots, clusterrolloutsnapshots]
+    resources: [fleets, tenants, clusterrolloutpolicies, rolloutsnapshots, clusterrolloutsnapshots]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
     resources: [rolloutpolicies]
@@ -208,7 +208,7 @@ rules:
     resources: [clusters]
     verbs: [get, list, watch]
   - apiGroups: [fleet.skein.dev]
-    resources: [fleets, rolloutsnapshots, clusterrolloutsnapshots]
+    resources: [fleets, tenants, rolloutsnapshots, clusterrolloutsnapshots]
     verbs: [get, list, watch]
 ---
 # Approves the stages of rollouts, and can change nothing else. Editors do not have it.

@@ -146,6 +146,10 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &applyconfigurationfleetv1alpha1.SnapshotSpecApplyConfiguration{}
 	case fleetv1alpha1.SchemeGroupVersion.WithKind("TemplateSnapshot"):
 		return &applyconfigurationfleetv1alpha1.TemplateSnapshotApplyConfiguration{}
+	case fleetv1alpha1.SchemeGroupVersion.WithKind("Tenant"):
+		return &applyconfigurationfleetv1alpha1.TenantApplyConfiguration{}
+	case fleetv1alpha1.SchemeGroupVersion.WithKind("TenantSpec"):
+		return &applyconfigurationfleetv1alpha1.TenantSpecApplyConfiguration{}
 
 		// Group=networking.karmada.io, Version=v1alpha1
 	case networkingv1alpha1.SchemeGroupVersion.WithKind("ClusterSelector"):

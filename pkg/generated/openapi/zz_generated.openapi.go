@@ -86,6 +86,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		fleetv1alpha1.ClusterRolloutSnapshotList{}.OpenAPIModelName():                   schema_pkg_apis_fleet_v1alpha1_ClusterRolloutSnapshotList(ref),
 		fleetv1alpha1.Fleet{}.OpenAPIModelName():                                        schema_pkg_apis_fleet_v1alpha1_Fleet(ref),
 		fleetv1alpha1.FleetList{}.OpenAPIModelName():                                    schema_pkg_apis_fleet_v1alpha1_FleetList(ref),
+		fleetv1alpha1.FleetSpec{}.OpenAPIModelName():                                    schema_pkg_apis_fleet_v1alpha1_FleetSpec(ref),
 		fleetv1alpha1.FleetStatus{}.OpenAPIModelName():                                  schema_pkg_apis_fleet_v1alpha1_FleetStatus(ref),
 		fleetv1alpha1.RolloutApproval{}.OpenAPIModelName():                              schema_pkg_apis_fleet_v1alpha1_RolloutApproval(ref),
 		fleetv1alpha1.RolloutCheck{}.OpenAPIModelName():                                 schema_pkg_apis_fleet_v1alpha1_RolloutCheck(ref),
@@ -104,6 +105,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		fleetv1alpha1.SnapshotSource{}.OpenAPIModelName():                               schema_pkg_apis_fleet_v1alpha1_SnapshotSource(ref),
 		fleetv1alpha1.SnapshotSpec{}.OpenAPIModelName():                                 schema_pkg_apis_fleet_v1alpha1_SnapshotSpec(ref),
 		fleetv1alpha1.TemplateSnapshot{}.OpenAPIModelName():                             schema_pkg_apis_fleet_v1alpha1_TemplateSnapshot(ref),
+		fleetv1alpha1.Tenant{}.OpenAPIModelName():                                       schema_pkg_apis_fleet_v1alpha1_Tenant(ref),
+		fleetv1alpha1.TenantList{}.OpenAPIModelName():                                   schema_pkg_apis_fleet_v1alpha1_TenantList(ref),
+		fleetv1alpha1.TenantSpec{}.OpenAPIModelName():                                   schema_pkg_apis_fleet_v1alpha1_TenantSpec(ref),
 		networkingv1alpha1.ClusterSelector{}.OpenAPIModelName():                         schema_pkg_apis_networking_v1alpha1_ClusterSelector(ref),
 		networkingv1alpha1.ExposurePort{}.OpenAPIModelName():                            schema_pkg_apis_networking_v1alpha1_ExposurePort(ref),
 		networkingv1alpha1.ExposureRange{}.OpenAPIModelName():                           schema_pkg_apis_networking_v1alpha1_ExposureRange(ref),
@@ -3353,7 +3357,7 @@ func schema_pkg_apis_fleet_v1alpha1_Fleet(ref common.ReferenceCallback) common.O
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Fleet stands for one installation of Skein. There is one, named default, and only its status can be written. Its UID marks the copies that Skein manages in members, and its proxy subresource is the API server at which templates are applied.",
+				Description: "Fleet stands for one installation of Skein. There is one, named default, which can be neither created nor deleted. Its UID marks the copies that Skein manages in members, and its proxy subresource is the API server at which templates are applied.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3377,6 +3381,13 @@ func schema_pkg_apis_fleet_v1alpha1_Fleet(ref common.ReferenceCallback) common.O
 							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Spec has the settings of the whole fleet.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(fleetv1alpha1.FleetSpec{}.OpenAPIModelName()),
+						},
+					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
 							Description: "Status is the state of the whole fleet.",
@@ -3388,7 +3399,7 @@ func schema_pkg_apis_fleet_v1alpha1_Fleet(ref common.ReferenceCallback) common.O
 			},
 		},
 		Dependencies: []string{
-			fleetv1alpha1.FleetStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+			fleetv1alpha1.FleetSpec{}.OpenAPIModelName(), fleetv1alpha1.FleetStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -3439,6 +3450,26 @@ func schema_pkg_apis_fleet_v1alpha1_FleetList(ref common.ReferenceCallback) comm
 		},
 		Dependencies: []string{
 			fleetv1alpha1.Fleet{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_FleetSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "FleetSpec has the settings of the whole fleet.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"namespacesWithoutTenant": {
+						SchemaProps: spec.SchemaProps{
+							Description: "NamespacesWithoutTenant says which clusters a namespace may use if it is in no Tenant: AllClusters or NoClusters. Empty means AllClusters.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -4601,6 +4632,147 @@ func schema_pkg_apis_fleet_v1alpha1_TemplateSnapshot(ref common.ReferenceCallbac
 		},
 		Dependencies: []string{
 			runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_Tenant(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Tenant gives some namespaces the clusters that they may use. Nothing of such a namespace reaches another cluster, whatever its policies say. A namespace in several Tenants has the clusters of them all.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard object metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Spec says which namespaces get which clusters.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(fleetv1alpha1.TenantSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			fleetv1alpha1.TenantSpec{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_TenantList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "TenantList is a list of Tenant objects.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Standard list metadata.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(metav1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Items are the objects in the list.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(fleetv1alpha1.Tenant{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"items"},
+			},
+		},
+		Dependencies: []string{
+			fleetv1alpha1.Tenant{}.OpenAPIModelName(), metav1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_pkg_apis_fleet_v1alpha1_TenantSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "TenantSpec says which namespaces get which clusters. It needs namespaces, a namespaceSelector, or both.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"namespaces": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "set",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "Namespaces are the names of the Tenant's namespaces, which need not exist yet.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"namespaceSelector": {
+						SchemaProps: spec.SchemaProps{
+							Description: "NamespaceSelector adds the namespaces that have these labels in the fleet. An empty selector adds them all.",
+							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
+						},
+					},
+					"clusters": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Clusters are those that the namespaces may use. An empty affinity, {}, matches them all.",
+							Ref:         ref(policyv1alpha1.ClusterAffinity{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"clusters"},
+			},
+		},
+		Dependencies: []string{
+			policyv1alpha1.ClusterAffinity{}.OpenAPIModelName(), metav1.LabelSelector{}.OpenAPIModelName()},
 	}
 }
 
@@ -7738,6 +7910,13 @@ func schema_pkg_apis_policy_v1alpha1_ResourceSelector(ref common.ReferenceCallba
 							Format:      "",
 						},
 					},
+					"hostObjects": {
+						SchemaProps: spec.SchemaProps{
+							Description: "HostObjects lets the selector of a propagation policy claim the host's objects that are labelled as templates, without naming them. Whoever may write such an object on the host can then run it in the members. Skein only.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"exclude": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -10636,7 +10815,7 @@ func schema_pkg_apis_work_v1alpha2_WithheldCopy(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "WithheldCopy is a copy that its cluster is not sent, because an override fails or a dependency is missing there.",
+				Description: "WithheldCopy is a copy that its cluster is not sent, because an override fails, a dependency is missing there, or the cluster is outside the namespace's Tenant.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"clusterName": {

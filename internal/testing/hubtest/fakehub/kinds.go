@@ -31,7 +31,7 @@ policy.karmada.io/v1alpha1 PropagationPolicy *ClusterPropagationPolicy OverrideP
 remedy.karmada.io/v1alpha1 *Remedy
 work.karmada.io/v1alpha1 Work
 work.karmada.io/v1alpha2 ResourceBinding *ClusterResourceBinding
-fleet.skein.dev/v1alpha1 *Fleet RolloutPolicy *ClusterRolloutPolicy RolloutSnapshot *ClusterRolloutSnapshot`
+fleet.skein.dev/v1alpha1 *Fleet *Tenant RolloutPolicy *ClusterRolloutPolicy RolloutSnapshot *ClusterRolloutSnapshot`
 
 // resources is the discovery document of each group version.
 var resources = func() map[string][]metav1.APIResource {

@@ -6,10 +6,10 @@ import (
 
 // +genclient
 // +genclient:nonNamespaced
-// +genclient:onlyVerbs=get,list,watch,updateStatus
+// +genclient:onlyVerbs=get,list,watch,update,patch,updateStatus
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// Fleet stands for one installation of Skein. There is one, named default, and only its status can be written. Its UID
+// Fleet stands for one installation of Skein. There is one, named default, which can be neither created nor deleted. Its UID
 // marks the copies that Skein manages in members, and its proxy subresource is the API server at which templates are applied.
 type Fleet struct {
 	metav1.TypeMeta `json:",inline"`
@@ -17,10 +17,31 @@ type Fleet struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec has the settings of the whole fleet.
+	// +optional
+	Spec FleetSpec `json:"spec,omitempty,omitzero"`
+
 	// Status is the state of the whole fleet.
 	// +optional
 	Status FleetStatus `json:"status,omitempty,omitzero"`
 }
+
+// FleetSpec has the settings of the whole fleet.
+type FleetSpec struct {
+	// NamespacesWithoutTenant says which clusters a namespace may use if it is in no Tenant: AllClusters or NoClusters. Empty
+	// means AllClusters.
+	// +optional
+	NamespacesWithoutTenant ClusterGrant `json:"namespacesWithoutTenant,omitempty"`
+}
+
+// ClusterGrant says which clusters a namespace may use.
+type ClusterGrant string
+
+// The values of a ClusterGrant.
+const (
+	AllClusters ClusterGrant = "AllClusters"
+	NoClusters  ClusterGrant = "NoClusters"
+)
 
 // ConditionDeletionsHeld is true from the time that a Fleet is restored until its hold is released. Meanwhile nothing is
 // deleted in a member.

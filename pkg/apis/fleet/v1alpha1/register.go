@@ -21,6 +21,7 @@ func Resource(resource string) schema.GroupResource {
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&Fleet{}, &FleetList{},
+		&Tenant{}, &TenantList{},
 		&RolloutPolicy{}, &RolloutPolicyList{},
 		&ClusterRolloutPolicy{}, &ClusterRolloutPolicyList{},
 		&RolloutSnapshot{}, &RolloutSnapshotList{},

@@ -36,6 +36,11 @@ func (in FleetList) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in FleetSpec) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.FleetSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in FleetStatus) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.FleetStatus"
 }
@@ -123,4 +128,19 @@ func (in SnapshotSpec) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in TemplateSnapshot) OpenAPIModelName() string {
 	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TemplateSnapshot"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Tenant) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.Tenant"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in TenantList) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TenantList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in TenantSpec) OpenAPIModelName() string {
+	return "com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TenantSpec"
 }

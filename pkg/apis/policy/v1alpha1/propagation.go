@@ -182,6 +182,10 @@ type ResourceSelector struct {
 	// release that is installed there. Skein only.
 	// +optional
 	HelmRelease string `json:"helmRelease,omitempty"`
+	// HostObjects lets the selector of a propagation policy claim the host's objects that are labelled as templates, without
+	// naming them. Whoever may write such an object on the host can then run it in the members. Skein only.
+	// +optional
+	HostObjects bool `json:"hostObjects,omitempty"`
 	// Exclude takes out of this selector's match the templates that any of these describes. Skein only.
 	// +optional
 	// +listType=atomic

@@ -389,7 +389,8 @@ type ResourceBindingStatus struct {
 	WithheldCopies []WithheldCopy `json:"withheldCopies,omitempty"`
 }
 
-// WithheldCopy is a copy that its cluster is not sent, because an override fails or a dependency is missing there.
+// WithheldCopy is a copy that its cluster is not sent, because an override fails, a dependency is missing there, or the
+// cluster is outside the namespace's Tenant.
 type WithheldCopy struct {
 	// ClusterName is the member's name.
 	// +required

@@ -14,6 +14,8 @@ const (
 	AppliedReasonFrozen = "Frozen"
 	// AppliedReasonBlocked means that the copy waits for a dependency or an override policy.
 	AppliedReasonBlocked = "Blocked"
+	// AppliedReasonOutsideTenant means that the cluster is not one that the template's namespace may use.
+	AppliedReasonOutsideTenant = "OutsideTenant"
 	// AppliedReasonOverrideFailed means that the copy could not be rendered.
 	AppliedReasonOverrideFailed = "OverrideFailed"
 	// AppliedReasonFailed means that the member refused the copy.

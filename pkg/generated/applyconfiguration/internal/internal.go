@@ -1078,6 +1078,38 @@ var schemaYAML = typed.YAMLObject(`types:
       type:
         scalar: numeric
       default: 0
+- name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.Tenant
+  map:
+    fields:
+    - name: apiVersion
+      type:
+        scalar: string
+    - name: kind
+      type:
+        scalar: string
+    - name: metadata
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta
+      default: {}
+    - name: spec
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TenantSpec
+      default: {}
+- name: com.github.skein-dev.skein.pkg.apis.fleet.v1alpha1.TenantSpec
+  map:
+    fields:
+    - name: clusters
+      type:
+        namedType: com.github.skein-dev.skein.pkg.apis.policy.v1alpha1.ClusterAffinity
+    - name: namespaceSelector
+      type:
+        namedType: io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector
+    - name: namespaces
+      type:
+        list:
+          elementType:
+            scalar: string
+          elementRelationship: associative
 - name: com.github.skein-dev.skein.pkg.apis.networking.v1alpha1.ClusterSelector
   map:
     fields:
@@ -2031,6 +2063,9 @@ var schemaYAML = typed.YAMLObject(`types:
     - name: helmRelease
       type:
         scalar: string
+    - name: hostObjects
+      type:
+        scalar: boolean
     - name: kind
       type:
         scalar: string

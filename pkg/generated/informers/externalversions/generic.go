@@ -77,6 +77,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Fleet().V1alpha1().RolloutPolicies().Informer()}, nil
 	case fleetv1alpha1.SchemeGroupVersion.WithResource("rolloutsnapshots"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Fleet().V1alpha1().RolloutSnapshots().Informer()}, nil
+	case fleetv1alpha1.SchemeGroupVersion.WithResource("tenants"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Fleet().V1alpha1().Tenants().Informer()}, nil
 
 		// Group=networking.karmada.io, Version=v1alpha1
 	case networkingv1alpha1.SchemeGroupVersion.WithResource("multiclusteringresses"):

@@ -1,4 +1,4 @@
-// Package fleet stores the one Fleet. The server creates it, through Ensure, and clients can write only its status.
+// Package fleet stores the one Fleet. The server creates it, through Ensure, and clients can neither create nor delete one.
 package fleet
 
 import (
@@ -17,16 +17,17 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/skein-dev/skein/internal/model/hold"
+	policyvalidation "github.com/skein-dev/skein/internal/validation/policy"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	"github.com/skein-dev/skein/pkg/registry/store"
 )
 
 type fleet = *fleetv1alpha1.Fleet
 
-var rules = store.Rules[fleet, store.None, fleetv1alpha1.FleetStatus]{
-	Spec:     func(fleet) *store.None { return &store.None{} },
+var rules = store.Rules[fleet, fleetv1alpha1.FleetSpec, fleetv1alpha1.FleetStatus]{
+	Spec:     func(f fleet) *fleetv1alpha1.FleetSpec { return &f.Spec },
 	Status:   func(f fleet) *fleetv1alpha1.FleetStatus { return &f.Status },
-	Validate: func(fleet) field.ErrorList { return nil },
+	Validate: policyvalidation.ValidateFleet,
 	ValidateStatus: func(s *fleetv1alpha1.FleetStatus) field.ErrorList {
 		return metavalidation.ValidateConditions(s.Conditions, field.NewPath("status", "conditions"))
 	},
@@ -37,19 +38,21 @@ var rules = store.Rules[fleet, store.None, fleetv1alpha1.FleetStatus]{
 	},
 }
 
-// readOnly is the part of a store that is served: a verb exists only if the storage has its method.
-type readOnly interface {
+// served is the part of a store that is served: a verb exists only if the storage has its method.
+type served interface {
 	rest.Storage
 	rest.Scoper
 	rest.SingularNameProvider
 	rest.Getter
 	rest.Lister
 	rest.Watcher
+	rest.Updater
+	rest.ResetFieldsStrategy
 }
 
-// Storage serves get, list and watch of Fleets.
+// Storage serves get, list, watch, update and patch of Fleets.
 type Storage struct {
-	readOnly
+	served
 	creator rest.Creater
 	status  rest.Updater
 }
@@ -64,8 +67,16 @@ func NewStorage(scheme *runtime.Scheme, getter generic.RESTOptionsGetter) (map[s
 		return nil, err
 	}
 	paths := store.Paths(fleets)
-	paths["fleets"] = &Storage{readOnly: fleets, creator: fleets, status: paths["fleets/status"].(rest.Updater)}
+	paths["fleets"] = &Storage{served: fleets, creator: fleets, status: paths["fleets/status"].(rest.Updater)}
 	return paths, nil
+}
+
+// Update never creates, though a server-side apply asks it to.
+func (s *Storage) Update(
+	ctx context.Context, name string, update rest.UpdatedObjectInfo, validateCreate rest.ValidateObjectFunc,
+	validateUpdate rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions,
+) (runtime.Object, bool, error) {
+	return s.served.Update(ctx, name, update, validateCreate, validateUpdate, false, options)
 }
 
 // Ensure stores the default Fleet unless it exists, and returns its UID. Servers that start at once agree on it.

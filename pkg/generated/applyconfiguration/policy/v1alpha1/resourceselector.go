@@ -28,6 +28,9 @@ type ResourceSelectorApplyConfiguration struct {
 	// the chart's crds/ along with them. In a cluster-scoped policy, namespace then takes in the cluster-scoped objects of the
 	// release that is installed there. Skein only.
 	HelmRelease *string `json:"helmRelease,omitempty"`
+	// HostObjects lets the selector of a propagation policy claim the host's objects that are labelled as templates, without
+	// naming them. Whoever may write such an object on the host can then run it in the members. Skein only.
+	HostObjects *bool `json:"hostObjects,omitempty"`
 	// Exclude takes out of this selector's match the templates that any of these describes. Skein only.
 	Exclude []ResourceExclusionApplyConfiguration `json:"exclude,omitempty"`
 }
@@ -83,6 +86,14 @@ func (b *ResourceSelectorApplyConfiguration) WithLabelSelector(value *v1.LabelSe
 // If called multiple times, the HelmRelease field is set to the value of the last call.
 func (b *ResourceSelectorApplyConfiguration) WithHelmRelease(value string) *ResourceSelectorApplyConfiguration {
 	b.HelmRelease = &value
+	return b
+}
+
+// WithHostObjects sets the HostObjects field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the HostObjects field is set to the value of the last call.
+func (b *ResourceSelectorApplyConfiguration) WithHostObjects(value bool) *ResourceSelectorApplyConfiguration {
+	b.HostObjects = &value
 	return b
 }
 

@@ -5,7 +5,8 @@ package v1alpha2
 // WithheldCopyApplyConfiguration represents a declarative configuration of the WithheldCopy type for use
 // with apply.
 //
-// WithheldCopy is a copy that its cluster is not sent, because an override fails or a dependency is missing there.
+// WithheldCopy is a copy that its cluster is not sent, because an override fails, a dependency is missing there, or the
+// cluster is outside the namespace's Tenant.
 type WithheldCopyApplyConfiguration struct {
 	// ClusterName is the member's name.
 	ClusterName *string `json:"clusterName,omitempty"`

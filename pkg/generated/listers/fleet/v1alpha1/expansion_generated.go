@@ -29,3 +29,7 @@ type RolloutSnapshotListerExpansion interface{}
 // RolloutSnapshotNamespaceListerExpansion allows custom methods to be added to
 // RolloutSnapshotNamespaceLister.
 type RolloutSnapshotNamespaceListerExpansion interface{}
+
+// TenantListerExpansion allows custom methods to be added to
+// TenantLister.
+type TenantListerExpansion interface{}

@@ -18,6 +18,8 @@ type Interface interface {
 	RolloutPolicies() TypedRolloutPolicyInformer
 	// RolloutSnapshots returns a RolloutSnapshotInformer.
 	RolloutSnapshots() TypedRolloutSnapshotInformer
+	// Tenants returns a TenantInformer.
+	Tenants() TypedTenantInformer
 }
 
 type version struct {
@@ -54,4 +56,9 @@ func (v *version) RolloutPolicies() TypedRolloutPolicyInformer {
 // RolloutSnapshots returns a TypedRolloutSnapshotInformer.
 func (v *version) RolloutSnapshots() TypedRolloutSnapshotInformer {
 	return &rolloutSnapshotInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Tenants returns a TypedTenantInformer.
+func (v *version) Tenants() TypedTenantInformer {
+	return &tenantInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }

@@ -8,6 +8,7 @@ import (
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	scheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	types "k8s.io/apimachinery/pkg/types"
 	watch "k8s.io/apimachinery/pkg/watch"
 	gentype "k8s.io/client-go/gentype"
 )
@@ -20,11 +21,13 @@ type FleetsGetter interface {
 
 // FleetInterface has methods to work with Fleet resources.
 type FleetInterface interface {
+	Update(ctx context.Context, fleet *fleetv1alpha1.Fleet, opts v1.UpdateOptions) (*fleetv1alpha1.Fleet, error)
 	// Add a +genclient:noStatus comment above the type to avoid generating UpdateStatus().
 	UpdateStatus(ctx context.Context, fleet *fleetv1alpha1.Fleet, opts v1.UpdateOptions) (*fleetv1alpha1.Fleet, error)
 	Get(ctx context.Context, name string, opts v1.GetOptions) (*fleetv1alpha1.Fleet, error)
 	List(ctx context.Context, opts v1.ListOptions) (*fleetv1alpha1.FleetList, error)
 	Watch(ctx context.Context, opts v1.ListOptions) (watch.Interface, error)
+	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts v1.PatchOptions, subresources ...string) (result *fleetv1alpha1.Fleet, err error)
 	FleetExpansion
 }
 

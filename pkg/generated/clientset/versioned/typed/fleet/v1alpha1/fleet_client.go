@@ -17,6 +17,7 @@ type FleetV1alpha1Interface interface {
 	FleetsGetter
 	RolloutPoliciesGetter
 	RolloutSnapshotsGetter
+	TenantsGetter
 }
 
 // FleetV1alpha1Client is used to interact with features provided by the fleet.skein.dev group.
@@ -42,6 +43,10 @@ func (c *FleetV1alpha1Client) RolloutPolicies(namespace string) RolloutPolicyInt
 
 func (c *FleetV1alpha1Client) RolloutSnapshots(namespace string) RolloutSnapshotInterface {
 	return newRolloutSnapshots(c, namespace)
+}
+
+func (c *FleetV1alpha1Client) Tenants() TenantInterface {
+	return newTenants(c)
 }
 
 // NewForConfig creates a new FleetV1alpha1Client for the given config.

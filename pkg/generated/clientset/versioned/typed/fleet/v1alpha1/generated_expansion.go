@@ -11,3 +11,5 @@ type FleetExpansion interface{}
 type RolloutPolicyExpansion interface{}
 
 type RolloutSnapshotExpansion interface{}
+
+type TenantExpansion interface{}

@@ -32,6 +32,10 @@ func (c *FakeFleetV1alpha1) RolloutSnapshots(namespace string) v1alpha1.RolloutS
 	return newFakeRolloutSnapshots(c, namespace)
 }
 
+func (c *FakeFleetV1alpha1) Tenants() v1alpha1.TenantInterface {
+	return newFakeTenants(c)
+}
+
 // RESTClient returns a RESTClient that is used to communicate
 // with API server by this client implementation.
 func (c *FakeFleetV1alpha1) RESTClient() rest.Interface {
