@@ -20,6 +20,25 @@ etcd:
 # A Secret in skein-system whose config.yaml is an EncryptionConfiguration, to use in place of a generated key.
 encryptionSecret: ""
 
+# The next two give the controller rights on the host. Left out, each is off in a new installation, and an upgrade keeps what is in use.
+
+# Pull mode: {enabled: true}.
+pull: {}
+
+# The kinds of the host's own objects that can be templates: {kinds: [deployments.apps, configmaps]}, or "*" for all.
+# The controller can then read every object of those kinds on the host.
+hostObjects: {}
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicyPeers that may call the API server, besides metricsFrom and the pods of skein-system. They must include the host's
+  # API server. Empty for anyone.
+  apiserverFrom: []
+  # NetworkPolicyPeers that may ask for the metrics. Empty for anyone.
+  metricsFrom: []
+  # NetworkPolicyEgressRules for the pods of both. Empty for no limit.
+  egress: []
+
 apiserver:
   # More flags.
   args: []
@@ -29,6 +48,8 @@ apiserver:
 
 controller:
   args: []
+  # A Secret in skein-system with the tls.crt and tls.key of /metrics. Empty for a self-signed certificate.
+  metricsSecret: ""
   resources:
     requests: {cpu: 200m, memory: 256Mi}
     limits: {memory: 4Gi}

@@ -17,6 +17,7 @@ import (
 type initFlags struct {
 	hub                           hubFlags
 	image, values, dryRun, output string
+	set                           []string
 	wait                          bool
 	timeout                       time.Duration
 }
@@ -29,13 +30,14 @@ func newInitCommand() *cobra.Command {
 
 No image is published: build one with ` + "`make images`" + `, push it where the host can pull it, and name it with --image.
 An upgrade keeps the values that it finds unless --values is given, and always keeps the data, the key and the certificate.`,
-		Example: "  skein init --image registry.example/skein:v1\n  skein init --values ha.yaml --dry-run -o yaml",
+		Example: "  skein init --image registry.example/skein:v1\n  skein init --set pull.enabled=true --set 'hostObjects.kinds=[configmaps, deployments.apps]'\n  skein init --values ha.yaml --dry-run -o yaml",
 		Args:    cobra.NoArgs,
 	}
 	flags := cmd.Flags()
 	f := &initFlags{hub: addHubFlags(flags)}
 	flags.StringVar(&f.image, "image", "", "Skein's image. It replaces the one in the values.")
 	flags.StringVarP(&f.values, "values", "f", "", "File of the chart's values.")
+	flags.StringArrayVar(&f.set, "set", nil, "One of the chart's values, as PATH=YAML. It is laid over the others, and can be repeated.")
 	flags.StringVar(&f.dryRun, "dry-run", "none", "Change nothing. client asks no cluster, and server checks the host and starts from the values there.")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	flags.StringVarP(&f.output, "output", "o", "", "With --dry-run, yaml prints the objects in place of their names.")
@@ -60,7 +62,7 @@ func (f *initFlags) options() (options install.Options, err error) {
 			return options, fmt.Errorf("--values: %w", err)
 		}
 	}
-	options.Image = f.image
+	options.Image, options.Set = f.image, f.set
 	return options, nil
 }
 

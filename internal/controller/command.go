@@ -20,6 +20,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/propagation/scheduler"
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
@@ -31,6 +32,8 @@ type options struct {
 	controllers   []string
 	selector      string
 	dedicatedHost bool
+	hostKinds     []string
+	pull          bool
 	leaderElect   bool
 	election      election
 	endpoints     endpoints
@@ -70,6 +73,8 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&o.serverCAFile, "server-ca-file", "", "CA certificates that verify --server. Without it, those that the server keeps in its Secret on the host.")
 	flags.StringSliceVar(&o.controllers, "controllers", []string{"*"}, controllersUsage)
 	flags.BoolVar(&o.dedicatedHost, "dedicated-host", false, "Treat every host object as a template, and write its status. Only for a host whose workload controllers are off.")
+	flags.StringSliceVar(&o.hostKinds, "host-kinds", features.Every(), "The host's resources that this process may list, and whose objects can be templates. The chart sets it from hostObjects.kinds.")
+	flags.BoolVar(&o.pull, "pull", true, "Whether this process has the rights to serve Pull members. The chart sets it from pull.enabled.")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease "+fleetv1alpha1.SystemNamespace+"/"+sharding.FleetLease+" on the host, or that of the --cluster-selector.")
 	flags.StringVar(&o.selector, "cluster-selector", "", "Run only the controllers that act in members, for the Push clusters whose labels match. A process without this flag must run too, for the fleet-wide controllers and the other members.")
 	flags.DurationVar(&o.agentGrace, "cluster-monitor-grace-period", 40*time.Second, "How long an agent may be silent before its cluster is Unknown.")
@@ -91,7 +96,7 @@ func (o options) run(ctx context.Context, enabled sets.Set[string]) error {
 	if err != nil {
 		return err
 	}
-	p := &process{supervisor: supervisor{enabled: enabled, probing: o.probing}, config: config, agentGrace: o.agentGrace, hpaPeriod: o.hpaPeriod, scheduling: o.scheduling}
+	p := &process{supervisor: supervisor{enabled: enabled, probing: o.probing}, config: config, pull: o.pull, agentGrace: o.agentGrace, hpaPeriod: o.hpaPeriod, scheduling: o.scheduling}
 	p.contact = newContact(o.election.leaseDuration)
 	var throughHost ping
 	if o.server != "" {
@@ -160,5 +165,5 @@ func (o options) hubConfig() (hubcache.Config, error) {
 	}
 	fleet.Host = strings.TrimSuffix(fleet.Host, "/") + fleetv1alpha1.ProxyPath
 	hubconfig.TemplatesOnly(fleet)
-	return hubcache.Config{Fleet: fleet, Host: host, DedicatedHost: o.dedicatedHost}, nil
+	return hubcache.Config{Fleet: fleet, Host: host, HostKinds: o.hostKinds, DedicatedHost: o.dedicatedHost}, nil
 }

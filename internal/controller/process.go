@@ -35,6 +35,7 @@ import (
 type process struct {
 	supervisor
 	config     hubcache.Config
+	pull       bool
 	agentGrace time.Duration
 	scheduling scheduler.Options
 	hpaPeriod  time.Duration
@@ -77,7 +78,7 @@ func (p *process) assemble(ctx context.Context, h *hubcache.Hub) ([]func(context
 	members, statuses, now := p.ownMembers(ctx, h, host), statuswriter.New(h), clock.RealClock{}
 	h.OnCredential(members.pool.CredentialChanged)
 	p.listing = func() bool { return h.Templates.Listing() || members.pool.Listing() }
-	hostNamespaces, err := hostnamespace.New(h, p.config)
+	hostNamespaces, err := hostnamespace.New(h, p.config, now)
 	if err != nil {
 		return nil, err
 	}
@@ -92,9 +93,9 @@ func (p *process) assemble(ctx context.Context, h *hubcache.Hub) ([]func(context
 	}
 	controllers = append(controllers, p.everyKind(h)...)
 	if p.enabled.Has(nameCluster) {
-		controllers = append(controllers, lifecycle.New(h, now).Run, agents.New(h, host, now, p.agentGrace).Run)
+		controllers = append(controllers, lifecycle.New(h, now).Run, agents.New(h, host, now, p.agentGrace, p.pull).Run)
 	}
-	if p.enabled.Has(nameAgentCSRApproving) {
+	if p.pull && p.enabled.Has(nameAgentCSRApproving) {
 		controllers = append(controllers, agentcsr.New(h, host, now).Run)
 	}
 	if p.enabled.Has(nameUnifiedAuth) {

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/skein-dev/skein/internal/controller/cluster/clusterstatus"
 	"github.com/skein-dev/skein/internal/controller/propagation/execution"
@@ -48,21 +47,29 @@ type supervisor struct {
 // endpoints are the addresses on which a process serves its probes, metrics and profiles.
 type endpoints struct {
 	probeAddress, metricsAddress, profileAddress string
+	metricsSecure                                bool
+	metricsCertDir                               string
 }
 
 func (e *endpoints) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&e.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, or 0 for none.")
 	flags.StringVar(&e.metricsAddress, "metrics-bind-address", ":8080", "Address of Prometheus' /metrics, or 0 for none.")
+	flags.BoolVar(&e.metricsSecure, "metrics-secure", true, "Serve /metrics over HTTPS, and only to callers whom the cluster allows to get that URL. Otherwise it is plain HTTP for anyone.")
+	flags.StringVar(&e.metricsCertDir, "metrics-cert-dir", "", "Directory with the tls.crt and tls.key of /metrics. Without it, the certificate is self-signed.")
 	flags.StringVar(&e.profileAddress, "pprof-bind-address", "0", "Address of Go's /debug/pprof, or 0 for none. It asks for no credential, so keep it on loopback.")
 }
 
 // serve answers on the endpoints while work runs.
 func (s *supervisor) serve(ctx context.Context, config *rest.Config, at endpoints, work manager.RunnableFunc) error {
 	log.SetLogger(klog.Background())
+	metrics, err := at.metricsOptions()
+	if err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, manager.Options{
 		HealthProbeBindAddress: at.probeAddress,
 		PprofBindAddress:       at.profileAddress,
-		Metrics:                metricsserver.Options{BindAddress: at.metricsAddress},
+		Metrics:                metrics,
 	})
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func (c cluster) applyChart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := install.Options{Image: image}
+	options := install.Options{Image: image, Set: []string{"pull.enabled=true", "hostObjects.kinds=[deployments.apps, configmaps, secrets]"}}
 	if c.HA {
 		options.Values = c.storeValues()
 	}

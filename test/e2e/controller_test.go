@@ -10,6 +10,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/rest"
 )
 
 // A controllerProcess is a controller that a test runs beside the demo's, or in its place.
@@ -44,9 +47,36 @@ func freeAddress(t *testing.T) string {
 }
 
 // page reads an address on loopback.
-func (e *env) page(address string) probe {
-	return probe{t: e.t, what: address, read: func() string {
-		response, err := http.Get("http://" + address)
+func (e *env) page(address string) probe { return e.pageBy(http.DefaultClient, "http://"+address) }
+
+// metrics reads a controller's /metrics as an account that may.
+func (e *env) metrics(address string) probe {
+	e.t.Helper()
+	return e.metricsAs(address, e.scraperToken())
+}
+
+// scraperToken returns the token of a new account that has the role for scrapers.
+func (e *env) scraperToken() string {
+	e.t.Helper()
+	name := "scraper-" + rand.String(8)
+	e.host.kubectl("create", "serviceaccount", name)
+	e.host.kubectl("create", "clusterrolebinding", name, "--clusterrole=skein-metrics-reader", "--serviceaccount="+e.ns+":"+name)
+	e.host.undo("delete", "clusterrolebinding", name)
+	// The controller would remember a refusal.
+	e.host.as("system:serviceaccount:"+e.ns+":"+name).prints("auth", "can-i", "get", "/metrics").comesToContain("yes")
+	return strings.TrimSpace(e.host.kubectl("create", "token", name))
+}
+
+func (e *env) metricsAs(address, token string) probe {
+	e.t.Helper()
+	client, err := rest.HTTPClientFor(&rest.Config{BearerToken: token, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	must(e.t, err)
+	return e.pageBy(client, "https://"+address+"/metrics")
+}
+
+func (e *env) pageBy(client *http.Client, url string) probe {
+	return probe{t: e.t, what: url, read: func() string {
+		response, err := client.Get(url)
 		if err != nil {
 			return err.Error()
 		}
@@ -69,8 +99,9 @@ func TestAStandbyControllerTakesOver(t *testing.T) {
 	e.propagate("v1", "ConfigMap", to("member1"))
 	e.holders("configmap/settings").becomes("member1")
 	e.page(standby.probes + "/healthz").is("ok")
-	e.page(standby.metrics + "/metrics").comesToContain(`skein_cluster_ready{cluster="member1"} 1`)
-	e.page(standby.metrics + "/metrics").comesToContain(`controller_runtime_reconcile_total{controller="execution",result="success"}`)
+	metrics := e.metrics(standby.metrics)
+	metrics.comesToContain(`skein_cluster_ready{cluster="member1"} 1`)
+	metrics.comesToContain(`controller_runtime_reconcile_total{controller="execution",result="success"}`)
 }
 
 func TestControllersAreChosenByName(t *testing.T) {

@@ -53,7 +53,10 @@ imagePullSecrets: [{name: "true"}]
 volume: {size: 1.5Ti, storageClass: "0123"}
 encryptionSecret: "null"
 apiserver: {args: ["--a=\"b\": {{ c }} #d", "--e=<no value>&'\\", "--f=x\n---\nkind: é"], resources: {limits: null, requests: {cpu: 0.5, memory: 1073741824}}}
-controller: {args: ["--controllers=*,-a"]}
+controller: {args: ["--controllers=*,-a", --dedicated-host], metricsSecret: "0"}
+pull: {enabled: true}
+hostObjects: {kinds: [secrets, "*", deployments.apps]}
+networkPolicy: {apiserverFrom: [{ipBlock: {cidr: 10.0.0.0/28}}], metricsFrom: [{namespaceSelector: {}}], egress: [{}]}
 nodeSelector: {kubernetes.io/os: null, on-call: "no"}
 tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 10000000}]`,
 	} {
@@ -131,7 +134,7 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	result{t: t, command: "kubectl skein", stdout: out}.says("skein v9.9.9", "server v9.9.9", "kubectl skein [command]", "\ndeinit\t")
 
 	t.Log("The manual's commands give a kubeconfig, by which the fleet gets its data")
-	commands := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(readFile(t, filepath.Join(root, "docs", "install.md")))[1]
+	commands := strings.Join(codeBlocks(t, "docs/install.md", "sh"), "\n")
 	released(fmt.Sprintf("%s\ncp fleet.kubeconfig %q", commands, e.fleet.kubeconfig))
 	e.fleet.kubectl("create", "namespace", "shop")
 	shop := newEnv(t, e.dir, "shop")
@@ -156,12 +159,20 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	authorities := e.host.field("apiservice/v1alpha2.work.karmada.io", ".spec.caBundle")
 	untouched, trusted := secrets.read(), authorities.read()
 
-	t.Log("An upgrade prunes, and keeps the values, the Secrets and the data")
+	t.Log("An upgrade prunes, and keeps the values, the features that are in use, the Secrets and the data")
+	shop.host.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: hosts, labels: {" + consent + ": 'true'}}}")
+	shop.fleet.apply(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: hosts},
+  spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap, name: hosts}], placement: {}}}`)
+	shop.member1.field("configmap/hosts", ".kind").becomes("ConfigMap")
+	features := system.field("configmap/skein-features", ".data.pull} {.data.hostKinds")
+	features.is("true configmaps,deployments.apps,secrets")
+	system.kubectl("delete", "configmap/skein-features") // The first release had none.
 	e.host.apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: skein-old, labels: {fleet.skein.dev/install: skein}}}")
 	e.host.try("skein", "init", "--image=registry.example/skein:v2", "--values", e.file("values.yaml", "controller: {args: [-v=1]}")).ok().
 		says("Deleted ClusterRole skein-old", "upgraded and ready")
 	e.host.skein("init", "--image=registry.example/skein:v3")
 	system.field("deployment/skein-controller", ".spec.template.spec.containers[0].args[-1]").is("-v=1")
+	features.is("true configmaps")
 	secrets.is(untouched)
 	authorities.is(trusted)
 
@@ -188,7 +199,7 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	system.try("skein", "deinit").ok().says("The data and its key are kept")
 	nothingLeft := func() {
 		t.Helper()
-		left := e.host.kubectl("get", "apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deployments,leases", "-A", "-o", "name") +
+		left := e.host.kubectl("get", "apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deployments,leases,networkpolicies,validatingadmissionpolicies,validatingadmissionpolicybindings", "-A", "-o", "name") +
 			e.host.kubectl("get", "namespaces", "-o", "jsonpath={.items[*].metadata['name', 'finalizers']}")
 		left = strings.NewReplacer("skein-system", "", "skein-demo-admin", "").Replace(left)
 		if strings.Contains(left, "skein") || strings.Contains(left, "karmada") {
@@ -232,8 +243,13 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	system.helm(append(helmInstall, "--create-namespace")...)
 	e.start("hub-controller")
 	e.fleet.prints("get", "clusters", "-o", "name").is("")
+	runsOnDefaults(e)
 	untouched, trusted = secrets.read(), authorities.read()
-	system.helm(append(helmInstall, "--set", "controller.args={-v=1}")...)
+	e.fleet.apply("{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: lyon}, spec: {syncMode: Pull}}")
+	e.fleet.field("cluster/lyon", ".status.conditions[0].message").comesToContain("pull.enabled=true")
+	system.kubectl("delete", "configmap/skein-features")
+	system.helm(append(helmInstall, "--reuse-values", "--set", "controller.args={-v=1}")...)
+	features.comesToContain("true")
 	secrets.is(untouched)
 	authorities.is(trusted)
 	system.try("helm", append(helmInstall, "--values", e.file("values.yaml", manualsValues(t)))...).refused("another store")

@@ -14,7 +14,12 @@ import (
 
 func TestEachMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 	e := parallel(t)
-	controller := e.leaderMetrics()
+	address := e.leaderMetricsAddress()
+	controller := e.metrics(address)
+	e.host.kubectl("create", "serviceaccount", "stranger")
+	e.metricsAs(address, "").is("Unauthorized\n")
+	e.metricsAs(address, strings.TrimSpace(e.host.kubectl("create", "token", "stranger"))).comesToContain("Authorization denied")
+	e.page(address + "/metrics").comesToContain("HTTP request to an HTTPS server")
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
 	e.fleet.kubectl("create", "configmap", "settings")
 	e.holders("configmap/settings").becomes("member1 member2")
@@ -44,13 +49,13 @@ func TestEachMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 	controller.comesToContain(`leader_election_master_status{name="skein-controller"} 1`)
 }
 
-// leaderMetrics reads the leader's /metrics, which the demo puts on the port after that in its identity.
-func (e *env) leaderMetrics() probe {
+// leaderMetricsAddress returns the address of the leader's /metrics, which the demo puts on the port after that in its identity.
+func (e *env) leaderMetricsAddress() string {
 	e.t.Helper()
 	identity := e.host.in("skein-system").field("lease/skein-controller", ".spec.holderIdentity").read()
 	probes, err := netip.ParseAddrPort(identity[strings.LastIndex(identity, "_")+1:])
 	must(e.t, err)
-	return e.page(netip.AddrPortFrom(probes.Addr(), probes.Port()+1).String() + "/metrics")
+	return netip.AddrPortFrom(probes.Addr(), probes.Port()+1).String()
 }
 
 var (

@@ -49,7 +49,7 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	}
 	heldBy("member1", east)
 	heldBy("member2", west)
-	if metrics := e.page(east.metrics + "/metrics").read(); !strings.Contains(metrics, `controller="execution"`) || strings.Contains(metrics, `controller="placement"`) {
+	if metrics := e.metrics(east.metrics).read(); !strings.Contains(metrics, `controller="execution"`) || strings.Contains(metrics, `controller="placement"`) {
 		t.Errorf("a split should run the members' controllers and no others:\n%s", metrics)
 	}
 

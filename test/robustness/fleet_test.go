@@ -110,6 +110,8 @@ func startFleet(t *testing.T, ha bool) *fleet {
 func (f *fleet) linkControllers(t *testing.T) {
 	t.Helper()
 	must(t, f.restart(t.Context(), "controller", func(p *program) {
+		// Reviewing the token of a request for metrics would count among the writes that are read from them.
+		p.command = append(p.command, "--metrics-secure=false")
 		if p.command = append(p.command, quickFlags...); p.Name == agent {
 			f.linkAgent(t, p)
 			return

@@ -1,4 +1,4 @@
-# `skein init` renders these templates too. Of Helm's functions it knows only required and toJson.
+# `skein init` renders these templates too. Of Helm's functions it knows lookup, required, and those of slim-sprig.
 # Every object carries the label by which an upgrade and `skein deinit` find it.
 apiVersion: v1
 kind: Namespace

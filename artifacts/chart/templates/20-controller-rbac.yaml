@@ -26,10 +26,41 @@ rules:
       - restricted.fleet.skein.dev
     resources: ["*"]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
-  # The host namespaces that correspond to the fleet's.
+  # The host namespaces that correspond to the fleet's. Admission limits the writes to those that Skein made.
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
+  # Before it deletes one, the controller has a quota count what is in it, and takes off what every namespace has.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    resourceNames: [skein-contents]
+    verbs: [get, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [default]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-root-ca.crt]
+    verbs: [get]
+  # How to interpret the host's custom resources.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  # Who may use each member's proxy.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [list, watch]
+  # The host authenticates and authorizes whoever asks for the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -40,38 +71,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: skein-co
 subjects:
   - {kind: ServiceAccount, name: skein-controller, namespace: skein-system}
 ---
-# Host objects of any kind can be labelled as templates, members' credentials are host Secrets,
-# and a host namespace is deleted only if nobody else's objects are in it.
+# Not bound: bind it to whatever scrapes the controller and the API server.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: skein-controller-host-reader
+  name: skein-metrics-reader
   labels: {fleet.skein.dev/install: skein}
 rules:
-  # No get, which on every resource would include pods/exec and nodes/proxy.
-  - apiGroups: ["*"]
-    resources: ["*"]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: skein-controller-host-reader
-  labels: {fleet.skein.dev/install: skein}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: skein-controller-host-reader}
-subjects:
-  - {kind: ServiceAccount, name: skein-controller, namespace: skein-system}
----
-# Not bound: bind it to skein-controller only together with --dedicated-host.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: skein-controller-dedicated-host
-  labels: {fleet.skein.dev/install: skein}
-rules:
-  - apiGroups: ["*"]
-    resources: ["*/status"]
-    verbs: [update, patch]
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -80,6 +88,10 @@ metadata:
   namespace: skein-system
   labels: {fleet.skein.dev/install: skein}
 rules:
+  # Members' credentials, Prometheus servers, and the authorities of the API server's certificate.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, patch, delete]

@@ -1,3 +1,5 @@
+{{- template "skein.features" . }}
+{{- if .features.pull }}
 # What an agent may do in its own execution namespace, where the controller binds this role.
 # Admission narrows its writes of Works to their status, their finalizer and its own reports.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -40,7 +42,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: skein-re
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:bootstrappers:skein"}
 ---
-# What the controller needs for Pull members. A fleet that has none can do without the binding.
+# What the controller needs for Pull members. 15-controller-limits.yaml limits each of these writes to agents.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -54,14 +56,10 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/kube-apiserver-client]
     verbs: [approve]
-  # Bootstrap tokens say which cluster may be registered with them.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get]
   # The controller can grant only rights that it has itself.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, create, delete]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings, rolebindings]
     verbs: [create, patch, delete]
@@ -71,7 +69,11 @@ rules:
     verbs: [bind]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [skein-agent]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -81,3 +83,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: skein-controller-agents}
 subjects:
   - {kind: ServiceAccount, name: skein-controller, namespace: skein-system}
+{{- end }}

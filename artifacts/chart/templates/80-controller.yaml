@@ -1,3 +1,4 @@
+{{- template "skein.features" . }}
 {{- $external := .Values.etcd.servers -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -28,6 +29,11 @@ spec:
           args:
             - controller
             - --server=https://skein-apiserver.skein-system.svc
+            - --pull={{ .features.pull }}
+            - {{ join "," .features.hostKinds | print "--host-kinds=" | toJson }}
+            {{- if .Values.controller.metricsSecret }}
+            - --metrics-cert-dir=/etc/skein/metrics
+            {{- end }}
             {{- range .Values.controller.args }}
             - {{ toJson . }}
             {{- end }}
@@ -43,6 +49,15 @@ spec:
             httpGet: {port: probes, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 5
+      {{- with .Values.controller.metricsSecret }}
+          volumeMounts:
+            - {name: metrics, mountPath: /etc/skein/metrics, readOnly: true}
+      volumes:
+        - name: metrics
+          secret:
+            secretName: {{ toJson . }}
+            defaultMode: 288 # 0440
+      {{- end }}
 {{- if $external }}
 {{- template "skein.budget" "skein-controller" }}
 {{- end }}

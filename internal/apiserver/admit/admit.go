@@ -5,6 +5,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/skein-dev/skein/internal/apiserver/authz"
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
@@ -92,5 +94,12 @@ func (h hostAdmission) Validate(ctx context.Context, a admission.Attributes, o a
 func (h hostAdmission) sees(a admission.Attributes) bool {
 	group := a.GetResource().Group
 	// The server's own writes, such as the namespace default, must not depend on a webhook.
-	return authz.IsOwn(group) || h.templates && authz.IsTemplate(group) && a.GetUserInfo().GetName() != user.APIServerUser
+	return authz.IsOwn(group) || h.templates && authz.IsTemplate(group) && a.GetUserInfo().GetName() != user.APIServerUser && !limitedOnHost(a)
+}
+
+// limitedOnHost reports whether the chart's admission policies would take a request for one to the host. They limit the controller
+// there, and would keep it from emptying and finalizing the fleet's namespaces.
+func limitedOnHost(a admission.Attributes) bool {
+	limited := []string{"namespaces", "clusterroles", "clusterrolebindings", "rolebindings", "leases", "certificatesigningrequests"}
+	return a.GetUserInfo().GetName() == hubconfig.ControllerUser && slices.Contains(limited, a.GetResource().Resource)
 }

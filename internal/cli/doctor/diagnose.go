@@ -45,7 +45,7 @@ func (o observations) diagnose() []Finding {
 	if o.serverVersion.err != nil {
 		return append(findings, Finding{Warning, "changes, store, members", "not checked; members keep running what they have", "mend the API server first"})
 	}
-	return slices.Concat(findings, []Finding{o.flow(), o.store()}, o.restoreHold(), o.members(), o.deliveries())
+	return slices.Concat(findings, []Finding{o.flow(), o.store(), o.pullMode(), o.hostObjects()}, o.restoreHold(), o.members(), o.deliveries())
 }
 
 const agentLogs = "`kubectl -n kube-system logs -l app.kubernetes.io/name=skein-agent`"

@@ -43,6 +43,7 @@ func TestEachFaultIsFoundOnceAndHasACure(t *testing.T) {
 		o.clusters.value = &clusterv1alpha1.ClusterList{Items: []clusterv1alpha1.Cluster{{ObjectMeta: metav1.ObjectMeta{Name: "paris"}}}}
 		o.clusters.value.Items[0].Status.Conditions = []metav1.Condition{{Type: clusterv1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
 		o.usage.value, o.fleet.value = storeUsage{size: 10, used: 5, quota: 100}, &fleetv1alpha1.Fleet{}
+		o.features.value.Pull = true
 		return o
 	}
 	absent := apierrors.NewNotFound(corev1.Resource("secrets"), storage.KeySecret)
@@ -85,6 +86,12 @@ func TestEachFaultIsFoundOnceAndHasACure(t *testing.T) {
 		"an agent that answers none": {func(o *observations) {
 			o.backlogs.value, o.clusters.value.Items[0].Spec.SyncMode = oneLeftOf(1), clusterv1alpha1.Pull
 		}, "trouble Works of paris", "skein-agent"},
+		"Pull off and unused": {func(o *observations) { o.features.value.Pull = false }, "", ""},
+		"Pull off and needed": {func(o *observations) {
+			o.features.value.Pull, o.clusters.value.Items[0].Spec.SyncMode = false, clusterv1alpha1.Pull
+		}, "trouble Pull mode", "pull.enabled=true"},
+		"a host kind off and needed": {func(o *observations) { o.hostKinds.value.missing = []string{"secrets"} }, "trouble host objects", "add secrets to hostObjects.kinds"},
+		"a mistyped host kind":       {func(o *observations) { o.hostKinds.value.unserved = []string{"deployments"} }, "warning host objects", "deployments.apps"},
 		"a silent agent": {func(o *observations) {
 			o.clusters.value.Items[0].Spec.SyncMode, o.clusters.value.Items[0].Status.Conditions = clusterv1alpha1.Pull, nil
 		}, "trouble member paris", "skein register"},

@@ -16,6 +16,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/skein-dev/skein/internal/cli/install"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
 	"github.com/skein-dev/skein/internal/kube/version"
@@ -57,6 +58,8 @@ type observations struct {
 	serverVersion reading[string]
 	clusters      reading[*clusterv1alpha1.ClusterList]
 	fleet         reading[*fleetv1alpha1.Fleet]
+	features      reading[features.Features]
+	hostKinds     reading[hostKinds]
 	usage         reading[storeUsage]
 	// keyCheck is the server's answer to whether the key on the host reads the store.
 	keyCheck error
@@ -97,6 +100,8 @@ func Examine(ctx context.Context, h hubconfig.Hub) ([]Finding, error) {
 		o.keyCheck = checkKey(ctx, h.Fleet)
 		o.clusters = read(skein.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{}))
 		o.fleet = read(skein.FleetV1alpha1().Fleets().Get(ctx, fleetv1alpha1.DefaultFleet, metav1.GetOptions{}))
+		o.features = read(features.Read(ctx, kube.CoreV1()))
+		o.hostKinds = read(compareHostKinds(ctx, kube.DiscoveryClient, skein, o.features.value.HostKinds))
 		o.usage = read(measureStore(ctx, h.Fleet))
 		o.observeFlow(ctx, skein, patience)
 	}

@@ -119,6 +119,10 @@ func find(ctx context.Context, fleet *simulate.Snapshot, key template.Key) (*tem
 		return nil, fmt.Errorf("%s is %w, and a rollout keeps its copies in the clusters that are not due: see `skein status`", key.Title(), ErrNotFound)
 	}
 	if obj, _ := fleet.HostObject(ctx, key); obj != nil { // Template has reported any error
+		if off := fleet.CheckHostKind(ctx, key.GroupKind()); off != nil {
+			return nil, fmt.Errorf("%s is %w: apply it to the fleet endpoint; the host's is a template only with the label %s=true, and %w",
+				key.Title(), ErrNotFound, fleetv1alpha1.TemplateLabel, off)
+		}
 		return nil, fmt.Errorf("%s is %w, and the host's is not a template: apply it to the fleet endpoint, or label it %s=true",
 			key.Title(), ErrNotFound, fleetv1alpha1.TemplateLabel)
 	}

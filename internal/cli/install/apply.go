@@ -29,7 +29,7 @@ func (h *Host) Plan(ctx context.Context, options Options) (Plan, error) {
 	if options.Values == nil {
 		options.Values, options.recorded = []byte(found.record), true
 	}
-	objects, err := Render(options)
+	objects, err := renderWith(options, h.lookup(ctx))
 	if err != nil {
 		return Plan{}, err
 	}

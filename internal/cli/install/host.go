@@ -1,5 +1,5 @@
 // Package install puts Skein into a host cluster, upgrades it and takes it out, from the chart in artifacts.
-// It touches only the host's own API, never Skein's or a member's, so it works while Skein is down.
+// It writes only to the host's own API, and reads Skein's only while that is available, so it works while Skein is down.
 package install
 
 import (
@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -41,8 +44,8 @@ const (
 	recordName, recordKey = "skein-install", "values.json"
 )
 
-// removable are the kinds that the chart has or once had, in the order of their removal. The namespace, the volume and the record
-// of the values are deleted only by a purge. RBAC bindings go before the Deployments, so that a process which is slow to end can do
+// removable are the kinds that the chart has or once had, in the order of their removal. The namespace, the volume and the records
+// of the values and features are deleted only by a purge. RBAC bindings go before the Deployments, so that a process which is slow to end can do
 // nothing more on the host.
 var removable = []schema.GroupVersionKind{
 	apiregistrationv1.SchemeGroupVersion.WithKind("APIService"),
@@ -54,6 +57,9 @@ var removable = []schema.GroupVersionKind{
 	corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 	rbacv1.SchemeGroupVersion.WithKind("ClusterRole"),
 	rbacv1.SchemeGroupVersion.WithKind("Role"),
+	networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy"),
+	admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding"),
+	admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"),
 }
 
 // A Host is a cluster that Skein extends, or is to extend.
@@ -82,6 +88,24 @@ func Connect(config *rest.Config) (*Host, error) {
 func (h *Host) resource(kind schema.GroupVersionKind, namespace string) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	return h.dynamic.Resource(plural).Namespace(namespace)
+}
+
+// lookup lets the chart read the host.
+func (h *Host) lookup(ctx context.Context) lookup {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		objects := h.resource(schema.FromAPIVersionAndKind(apiVersion, kind), namespace)
+		var found runtime.Unstructured
+		var err error
+		if name == "" {
+			found, err = objects.List(ctx, metav1.ListOptions{})
+		} else {
+			found, err = objects.Get(ctx, name, metav1.GetOptions{})
+		}
+		if err != nil {
+			return map[string]any{}, client.IgnoreNotFound(err)
+		}
+		return found.UnstructuredContent(), nil
+	}
 }
 
 // installed returns the removable objects that any version of the chart left in the host.

@@ -32,7 +32,7 @@ func render(t *testing.T, values string) []*unstructured.Unstructured {
 
 func TestEveryObjectIsEitherFoundAgainForRemovalOrKeptOnPurpose(t *testing.T) {
 	selector, _ := labels.Parse(Selector)
-	for _, object := range append(render(t, ""), render(t, external)...) {
+	for _, object := range append(render(t, ""), render(t, "{"+external+", pull: {enabled: true}, hostObjects: {kinds: [secrets]}}")...) {
 		kept := object.GetAnnotations()["helm.sh/resource-policy"] == "keep"
 		if !selector.Matches(labels.Set(object.GetLabels())) || kept == slices.Contains(removable, object.GroupVersionKind()) {
 			t.Errorf("%s needs the label %s, and either a removable kind or Helm's policy keep", Name(object), Selector)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"text/template"
 
+	sprig "github.com/go-task/slim-sprig/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
 
@@ -17,12 +18,20 @@ import (
 
 // Render returns what `helm template` would, in the order in which to apply it. It asks no cluster.
 func Render(options Options) ([]*unstructured.Unstructured, error) {
+	return renderWith(options, func(_, _, _, _ string) (map[string]any, error) { return map[string]any{}, nil })
+}
+
+// A lookup is Helm's function of that name. It returns an object, a list if the name is empty, or an empty map.
+type lookup func(apiVersion, kind, namespace, name string) (map[string]any, error)
+
+func renderWith(options Options, find lookup) ([]*unstructured.Unstructured, error) {
 	merged, err := options.merge()
 	if err != nil {
 		return nil, err
 	}
 	const manifests = "chart/templates/*.yaml"
-	templates, err := template.New("").Funcs(template.FuncMap{"toJson": toJSON, "required": required}).
+	templates, err := template.New("").Funcs(sprig.HermeticTxtFuncMap()).
+		Funcs(template.FuncMap{"toJson": toJSON, "required": required, "fail": fail, "lookup": find}).
 		ParseFS(artifacts.Chart, manifests, "chart/templates/*.tpl")
 	if err != nil {
 		return nil, err
@@ -32,11 +41,12 @@ func Render(options Options) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	var text bytes.Buffer
+	top := map[string]any{"Values": merged}
 	for _, file := range files {
 		text.WriteString("\n---\n")
-		err := templates.ExecuteTemplate(&text, path.Base(file), struct{ Values values }{merged})
-		if missing, ok := errors.AsType[missingError](err); ok {
-			return nil, missing
+		err := templates.ExecuteTemplate(&text, path.Base(file), top)
+		if refusal, ok := errors.AsType[chartError](err); ok {
+			return nil, refusal
 		} else if err != nil {
 			return nil, err
 		}
@@ -52,17 +62,19 @@ func Render(options Options) ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// A missingError is the chart's own message, without the place in the template.
-type missingError string
+// A chartError is the chart's own message, without the place in the template.
+type chartError string
 
-func (e missingError) Error() string { return string(e) }
+func (e chartError) Error() string { return string(e) }
 
-func required(message missingError, value any) (any, error) {
+func required(message chartError, value any) (any, error) {
 	if value == nil || value == "" {
 		return nil, message
 	}
 	return value, nil
 }
+
+func fail(message string) (string, error) { return "", chartError(message) }
 
 func toJSON(value any) (string, error) {
 	text, err := json.Marshal(value)

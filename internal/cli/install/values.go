@@ -23,6 +23,8 @@ type Options struct {
 	Values []byte
 	// Image, if set, replaces the one in the values.
 	Image string
+	// Set replaces single values after that. Each is PATH=YAML, such as pull.enabled=true.
+	Set []string
 
 	// recorded is true if Values are the complete values of the last installation. A key that is missing from one of their
 	// sections, such as a memory limit, was removed on purpose, so only new sections get their defaults.
@@ -57,7 +59,11 @@ func (o Options) merge() (values, error) {
 			return nil, err
 		}
 		maps.Copy(merged, given)
-		return merged, merged.validate()
+		text, err := json.Marshal(merged)
+		if err != nil {
+			return nil, err
+		}
+		return o.finish(text)
 	}
 	patch, err := json.Marshal(given)
 	if err != nil {
@@ -66,6 +72,26 @@ func (o Options) merge() (values, error) {
 	text, err := jsonpatch.MergePatch(defaults, patch)
 	if err != nil {
 		return nil, err
+	}
+	return o.finish(text)
+}
+
+// finish applies Set to values in JSON, and validates the result.
+func (o Options) finish(text []byte) (values, error) {
+	for _, setting := range o.Set {
+		path, value, found := strings.Cut(setting, "=")
+		patch, err := yaml.YAMLToJSON([]byte(value))
+		if !found || value == "" || err != nil {
+			return nil, fmt.Errorf("--set takes PATH=YAML, such as pull.enabled=true or hostObjects.kinds=[secrets], not %q", setting)
+		}
+		for _, key := range slices.Backward(strings.Split(path, ".")) {
+			if patch, err = json.Marshal(map[string]json.RawMessage{key: patch}); err != nil {
+				return nil, err
+			}
+		}
+		if text, err = jsonpatch.MergePatch(text, patch); err != nil {
+			return nil, err
+		}
 	}
 	var merged values
 	if err := json.Unmarshal(text, &merged); err != nil {

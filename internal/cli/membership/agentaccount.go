@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
 	"github.com/skein-dev/skein/internal/kube/agentcredential"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/model/agent"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -22,6 +23,9 @@ import (
 // RegisterWithAccount is Register for a host that signs no client certificates. The fleet's
 // administrator enrols the cluster, and the agent gets the token of a new ServiceAccount on the host.
 func (f *Fleet) RegisterWithAccount(ctx context.Context, r Registration, traits Traits) (*Fleet, error) {
+	if err := features.RequirePull(ctx, f.host.CoreV1()); err != nil {
+		return nil, err
+	}
 	route, err := routeOf(f.config)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/skein-dev/skein/internal/kube/agentcredential"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/model/agent"
 )
@@ -72,6 +73,9 @@ func certify(ctx context.Context, credential agentcredential.Credential, cluster
 	case apierrors.IsUnauthorized(err):
 		return credential, errors.New("the host does not accept the token: it has expired, or the host has no --enable-bootstrap-token-auth")
 	case apierrors.IsForbidden(err):
+		if err := features.RequirePull(ctx, host.CoreV1()); errors.Is(err, features.ErrPullOff) {
+			return credential, err
+		}
 		return credential, errors.New("this token may not register a cluster: ask for one from `skein token create`")
 	case err != nil:
 		return credential, fmt.Errorf("asking the host for a certificate: %w", hubconfig.Cause(err))

@@ -13,6 +13,7 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 	bootstraputil "k8s.io/cluster-bootstrap/token/util"
 
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/model/agent"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
@@ -29,6 +30,9 @@ type Invitation struct {
 
 // Invite makes a token that registers the cluster name, with traits, until it expires.
 func (f *Fleet) Invite(ctx context.Context, name string, traits Traits, expires time.Time) (Invitation, error) {
+	if err := features.RequirePull(ctx, f.host.CoreV1()); err != nil {
+		return Invitation{}, err
+	}
 	cluster := clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: clusterv1alpha1.ClusterSpec{SyncMode: clusterv1alpha1.Pull}}
 	traits.applyTo(&cluster)
 	// The name may be in use: a token also gives a registered cluster a new certificate.
@@ -49,8 +53,12 @@ func (f *Fleet) Invite(ctx context.Context, name string, traits Traits, expires 
 	if err != nil {
 		return Invitation{}, err
 	}
-	if _, err := f.host.CoreV1().Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
+	if secret, err = f.host.CoreV1().Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{}); err != nil {
 		return Invitation{}, fmt.Errorf("storing the token: %w", err)
+	}
+	if err := f.showToController(ctx, secret); err != nil {
+		_ = f.DeleteToken(context.WithoutCancel(ctx), token.ID) // nobody has seen it, and it expires
+		return Invitation{}, err
 	}
 
 	err = wait.PollUntilContextTimeout(ctx, pollInterval, signingTimeout, true, func(ctx context.Context) (bool, error) {

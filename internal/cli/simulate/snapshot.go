@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/hold"
 	"github.com/skein-dev/skein/internal/model/template"
@@ -78,6 +79,8 @@ type reader struct {
 	// listedInFleet is listed for the fleet's own templates.
 	listedInFleet map[template.Key]bool
 	records       recordCache
+	// features is nil until a host object is met.
+	features *features.Features
 }
 
 // Read takes a snapshot of the whole fleet or, if that is forbidden, of the given namespaces.

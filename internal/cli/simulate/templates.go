@@ -48,7 +48,7 @@ func (s *Snapshot) stored(ctx context.Context, key template.Key) (*template.Temp
 	var t *template.Template
 	if obj != nil {
 		t = &template.Template{Unstructured: template.AsWritten(obj)}
-	} else if obj, err = s.HostObject(ctx, key); obj != nil && s.isHostTemplate(obj) {
+	} else if obj, err = s.HostObject(ctx, key); obj != nil && s.isHostTemplate(ctx, obj) {
 		t = &template.Template{Unstructured: template.FromHost(obj), OnHost: true}
 	}
 	s.templates[key] = t
@@ -69,13 +69,13 @@ func (s *Snapshot) HostObject(ctx context.Context, key template.Key) (*unstructu
 
 // isHostTemplate reports whether a host object is a template. On a dedicated host it needs no label, and only its binding shows
 // that.
-func (s *Snapshot) isHostTemplate(obj *unstructured.Unstructured) bool {
+func (s *Snapshot) isHostTemplate(ctx context.Context, obj *unstructured.Unstructured) bool {
 	key := template.KeyOf(obj)
 	if key.GroupKind() == template.NamespaceKind || key.Namespace == fleetv1alpha1.SystemNamespace {
 		return false
 	}
 	b := s.Binding(key)
-	return obj.GetLabels()[fleetv1alpha1.TemplateLabel] == "true" || b != nil && bindingmeta.RecordOf(b).OnHost
+	return obj.GetLabels()[fleetv1alpha1.TemplateLabel] == "true" && s.CheckHostKind(ctx, key.GroupKind()) == nil || b != nil && bindingmeta.RecordOf(b).OnHost
 }
 
 // Bound returns the templates that have a binding, in one namespace or, given "", anywhere. It lists them kind by kind, which is
@@ -102,7 +102,7 @@ func (s *Snapshot) readKind(ctx context.Context, kind schema.GroupKind, namespac
 	}
 	onHost, err := s.listKind(ctx, s.hub.host, scope, hostsPrefix+kind.Kind+" objects", client.MatchingLabels{fleetv1alpha1.TemplateLabel: "true"})
 	for _, obj := range onHost {
-		if key := template.KeyOf(obj); s.isHostTemplate(obj) && s.templates[key] == nil { // A fleet template of the same name wins.
+		if key := template.KeyOf(obj); s.isHostTemplate(ctx, obj) && s.templates[key] == nil { // A fleet template of the same name wins.
 			s.templates[key] = &template.Template{Unstructured: template.FromHost(obj), OnHost: true}
 		}
 	}

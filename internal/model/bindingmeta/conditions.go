@@ -60,3 +60,7 @@ const ConditionStatusAggregated = "StatusAggregated"
 
 // ReasonApplyFailed is the FullyApplied condition's reason while a member refuses its copy.
 const ReasonApplyFailed = "ApplyFailed"
+
+// ReasonHostKindOff is the reason of the conditions Rendered and FullyApplied while the template is a host object of a kind that
+// Skein may not read.
+const ReasonHostKindOff = "HostKindOff"

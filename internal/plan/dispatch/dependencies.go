@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -116,7 +117,7 @@ type dependencyState struct {
 // progress returns a function that gives the dependency's state in a cluster.
 func (d Dependency) progress() func(cluster string) dependencyState {
 	if d.Template == nil {
-		return func(string) dependencyState { return dependencyState{} }
+		return d.progressUnread
 	}
 	revision, trouble, works := render.Revision(d.Template.Unstructured), d.whyUnsendable(), map[string]*workv1alpha1.Work{}
 	for _, work := range d.Works {
@@ -156,6 +157,22 @@ func (d Dependency) progress() func(cluster string) dependencyState {
 		}
 		return dependencyState{stuck: obstacle}
 	}
+}
+
+// progressUnread is the state of a dependency whose template is not known. That passes, unless it is a host object whose kind is
+// turned off. The copies that such an object has are then all that it will have.
+func (d Dependency) progressUnread(cluster string) dependencyState {
+	if d.Binding == nil {
+		return dependencyState{}
+	}
+	rendered := meta.FindStatusCondition(d.Binding.GetStatus().Conditions, bindingmeta.ConditionRendered)
+	if rendered == nil || rendered.Reason != bindingmeta.ReasonHostKindOff {
+		return dependencyState{}
+	}
+	if slices.ContainsFunc(d.Works, func(w *workv1alpha1.Work) bool { return workmeta.ClusterOf(w) == cluster && workmeta.HasActiveCopy(w) }) {
+		return dependencyState{done: true}
+	}
+	return dependencyState{stuck: rendered.Message}
 }
 
 // whyUnsendable returns the message of a condition that keeps the dependency from being planned or rendered, or "".

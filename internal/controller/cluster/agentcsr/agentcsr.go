@@ -5,6 +5,7 @@ package agentcsr
 
 import (
 	"context"
+	"fmt"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -78,8 +79,9 @@ func (r *Reconciler) decide(ctx context.Context, csr *request) (refusal, err err
 		return claim.mayRenew(csr, r.hub.Cluster(claim.cluster)), nil
 	}
 	secret, err := r.host.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, bootstraputil.BootstrapTokenSecretName(id), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return err, nil
+	// The right to read a token is made, and deleted, together with it.
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return fmt.Errorf("the token %s is gone, or Skein may not read it: ask for another from `skein token create`", id), nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	certutil "k8s.io/client-go/util/cert"
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/skein-dev/skein/internal/model/agent"
@@ -70,6 +71,9 @@ func wellFormed(csr *request) (claim, error) {
 		err = errors.New("the request is not signed by its own key")
 	case !strong(parsed):
 		err = fmt.Errorf("the key must be ECDSA, Ed25519, or RSA of at least %d bits", minRSABits)
+	case !bytes.Equal(csr.Spec.Request, pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateRequestBlockType, Bytes: parsed.Raw})):
+		// The chart's admission policy reads no other form, and would refuse the approval.
+		err = errors.New("spec.request must be plain PEM, in lines of 64 characters with nothing around them")
 	case !isAgent || len(parsed.Subject.Names) != 1:
 		err = errors.New("the subject must be an agent's name, with no group or other attribute")
 	case len(parsed.Extensions) > 0:

@@ -108,6 +108,7 @@ func TestOnlyAWellFormedRequestForTheRequestersClusterIsApproved(t *testing.T) {
 		"no client use":        {func(d *draft) { d.Spec.Usages = d.Spec.Usages[:1] }, "spec.usages"},
 		"another signer":       {func(d *draft) { d.Spec.SignerName = certificatesv1.KubeletServingSignerName }, "spec.signerName"},
 		"a bad signature":      {func(d *draft) { d.tamper = func(der []byte) { der[len(der)-1]++ } }, "not signed"},
+		"a blank line":         {func(d *draft) { d.suffix = "\n" }, "plain PEM"},
 		"a second block":       {func(d *draft) { d.suffix = "-----BEGIN X-----\n-----END X-----\n" }, "one PEM block"},
 		"a weak key":           {func(d *draft) { d.key = must(rsa.GenerateKey(rand.Reader, 1024)) }, "2048"},
 		"no cluster ID":        {func(d *draft) { d.Annotations = nil }, agent.ClusterIDAnnotation},

@@ -21,6 +21,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/agent"
 	"github.com/skein-dev/skein/internal/model/workmeta"
@@ -38,6 +39,8 @@ type Reconciler struct {
 	host  kubernetes.Interface
 	clock clock.PassiveClock
 	grace time.Duration
+	// pull is false if the controller lacks the rights to serve agents.
+	pull bool
 
 	// states has a *clusterState by cluster name. Only that cluster's pass uses it.
 	states sync.Map
@@ -52,8 +55,8 @@ type clusterState struct {
 }
 
 // New subscribes a reconciler to the hub. An agent is silent when its Lease has not changed for grace.
-func New(h *hubcache.Hub, host kubernetes.Interface, clock clock.PassiveClock, grace time.Duration) *Reconciler {
-	r := &Reconciler{hub: h, host: host, clock: clock, grace: grace}
+func New(h *hubcache.Hub, host kubernetes.Interface, clock clock.PassiveClock, grace time.Duration, pull bool) *Reconciler {
+	r := &Reconciler{hub: h, host: host, clock: clock, grace: grace, pull: pull}
 	r.Loop = loop.New("agents", 4, r.reconcile)
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if c.SpecChanged() || agent.Of(c.Old) != agent.Of(c.New) {
@@ -79,6 +82,9 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 		return nil
 	}
 	r.AddAfter(r.grace/readsPerGrace, name)
+	if !r.pull {
+		return r.markUnknown(ctx, cluster.DeepCopy(), "PullModeOff", "No agent can be served while Pull mode is off: "+features.TurnOnPull)
+	}
 	stored, _ := r.states.LoadOrStore(name, &clusterState{heartbeat: heartbeat{grace: r.grace}})
 	state := stored.(*clusterState)
 	r.checkHostNamespace(cluster, state)
@@ -134,7 +140,10 @@ func (r *Reconciler) revokeRights(ctx context.Context, cluster *clusterv1alpha1.
 	if cluster == nil || !controllerutil.RemoveFinalizer(cluster, agent.Finalizer) {
 		return nil
 	}
-	if err := revoke(ctx, r.host, cluster.Name); err != nil {
+	if err := revoke(ctx, r.host, cluster.Name); !r.pull && apierrors.IsForbidden(err) {
+		r.hub.Events.Eventf(cluster, corev1.EventTypeWarning, "AgentRoleKept",
+			"Pull mode is off, so Skein may not delete the host's ClusterRole and ClusterRoleBinding %s: delete them if they exist", roleName(cluster.Name))
+	} else if err != nil {
 		return err
 	}
 	return client.IgnoreNotFound(r.hub.Clusters.Update(ctx, cluster))
@@ -154,14 +163,18 @@ func (r *Reconciler) checkHeartbeat(ctx context.Context, name string, state *clu
 	if !state.heartbeat.silent(lease.ResourceVersion, r.clock.Now()) || cluster == nil {
 		return nil
 	}
-	unknown := metav1.Condition{
-		Type: clusterv1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: "ClusterStatusUnknown",
-		Message: fmt.Sprintf("The cluster's agent has been silent for more than %s", r.grace),
+	if !meta.IsStatusConditionPresentAndEqual(cluster.Status.Conditions, clusterv1alpha1.ConditionReady, metav1.ConditionUnknown) {
+		state.granted = "" // The agent may be silent because it has lost its rights, so grant them again.
 	}
+	return r.markUnknown(ctx, cluster, "ClusterStatusUnknown", fmt.Sprintf("The cluster's agent has been silent for more than %s", r.grace))
+}
+
+// markUnknown stores why it is not known whether a cluster is ready, and changes its argument.
+func (r *Reconciler) markUnknown(ctx context.Context, cluster *clusterv1alpha1.Cluster, reason, message string) error {
+	unknown := metav1.Condition{Type: clusterv1alpha1.ConditionReady, Status: metav1.ConditionUnknown, Reason: reason, Message: message}
 	if !meta.SetStatusCondition(&cluster.Status.Conditions, unknown) {
 		return nil
 	}
-	state.granted = "" // The agent may be silent because it has lost its rights, so grant them again.
 	if err := r.hub.Clusters.UpdateStatus(ctx, cluster); err != nil {
 		return err
 	}

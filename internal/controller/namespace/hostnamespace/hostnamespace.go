@@ -1,6 +1,6 @@
 // Package hostnamespace gives each of the fleet's namespaces a namespace of the same name on the host, for its RoleBindings. It
-// writes only namespaces. Deleting the fleet's namespace deletes the host namespace, if Skein made that. Deleting the host
-// namespace deletes nothing in the fleet, and the host namespace is made again.
+// writes only namespaces, and a quota that counts what is in one. Deleting the fleet's namespace deletes the host namespace, if
+// Skein made that. Deleting the host namespace deletes nothing in the fleet, and the host namespace is made again.
 package hostnamespace
 
 import (
@@ -8,14 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -23,8 +26,15 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/kube/apicatalog"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
+)
+
+const (
+	// patience is for how long the deletion of a fleet namespace waits for the host to count what Skein may not list.
+	patience        = time.Minute
+	recountInterval = 3 * time.Second
 )
 
 // Reconciler pairs namespaces, by name.
@@ -33,17 +43,19 @@ type Reconciler struct {
 	hub          *hubcache.Hub
 	fleet, host  *kubernetes.Clientset
 	hostMetadata metadata.Interface
+	hostKinds    features.HostKinds
+	clock        clock.PassiveClock
 }
 
 // New subscribes a reconciler to the hub.
-func New(h *hubcache.Hub, config hubcache.Config) (*Reconciler, error) {
+func New(h *hubcache.Hub, config hubcache.Config, clock clock.PassiveClock) (*Reconciler, error) {
 	fleet, err1 := kubernetes.NewForConfig(config.Fleet)
 	host, err2 := kubernetes.NewForConfig(config.Host)
 	hostMetadata, err3 := metadata.NewForConfig(config.Host)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	r := &Reconciler{hub: h, fleet: fleet, host: host, hostMetadata: hostMetadata}
+	r := &Reconciler{hub: h, fleet: fleet, host: host, hostMetadata: hostMetadata, hostKinds: config.HostKinds, clock: clock}
 	r.Loop = loop.New("hostNamespace", 4, r.reconcile)
 	changed := func(c informer.Change[*corev1.Namespace]) { r.AddWithPriority(c.Priority(), c.Latest().Name) }
 	h.Namespaces.Subscribe(changed)
@@ -85,7 +97,13 @@ func (r *Reconciler) finalize(ctx context.Context, name string) error {
 		return nil
 	}
 	why, err := r.reasonToKeep(ctx, hostNamespace)
-	if err != nil {
+	switch {
+	case errors.Is(err, errUncounted) && r.clock.Since(namespace.DeletionTimestamp.Time) < patience:
+		r.AddAfter(recountInterval, name)
+		return nil
+	case errors.Is(err, errUncounted):
+		why = err.Error()
+	case err != nil:
 		return err
 	}
 	if why == "" {
@@ -122,13 +140,17 @@ func (r *Reconciler) reasonToKeep(ctx context.Context, hostNamespace *corev1.Nam
 	if err != nil {
 		return "", err
 	}
-	objects, err := contents.InNamespace(ctx, r.hostMetadata, apis, hostNamespace.Name)
+	objects, hidden, err := contents.Visible(ctx, r.hostMetadata, apis, hostNamespace.Name, r.hostKinds.Has)
 	for _, obj := range objects {
 		if obj.Kind.Group != rbacv1.GroupName { // RBAC objects are what a host namespace is for.
 			return fmt.Sprintf("%s is in it", obj), nil
 		}
 	}
-	return "", err
+	hidden = slices.DeleteFunc(hidden, func(kind schema.GroupResource) bool { return kind.Group == rbacv1.GroupName })
+	if len(hidden) == 0 {
+		return "", err
+	}
+	return r.reasonAmong(ctx, hostNamespace.Name, hidden)
 }
 
 // remake creates the missing host namespace of a fleet namespace.

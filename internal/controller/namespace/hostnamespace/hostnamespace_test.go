@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/utils/clock"
+
 	"github.com/skein-dev/skein/internal/controller/namespace/hostnamespace"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/testing/hubtest/fakehub"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 )
@@ -28,11 +31,18 @@ func hostNamespace(name, madeBy string) string {
 // start runs the reconciler with the namespace shop in the fleet, and on the host one that Skein made.
 func start(t *testing.T) *fakehub.Hub {
 	t.Helper()
+	return startWith(t, features.Every(), clock.RealClock{})
+}
+
+// startWith is start for a reconciler that may list only some kinds.
+func startWith(t *testing.T, kinds features.HostKinds, now clock.PassiveClock) *fakehub.Hub {
+	t.Helper()
 	t.Parallel()
 	h := fakehub.New(t)
 	h.Fleet.Apply(fleetNamespace("shop"))
 	h.Host.Apply(hostNamespace("shop", string(h.Cache.UID)))
-	r, err := hostnamespace.New(h.Cache, h.Config)
+	h.Config.HostKinds = kinds
+	r, err := hostnamespace.New(h.Cache, h.Config, now)
 	if err != nil {
 		t.Fatal(err)
 	}

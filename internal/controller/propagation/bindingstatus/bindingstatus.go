@@ -97,6 +97,9 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	if t == nil {
 		r.stragglers.Forget(key)
 		r.needs.Set(key)
+		if b, why := r.hub.Unwatched(key); b != nil {
+			return r.reportUnwatched(ctx, b, why)
+		}
 		return r.clear(ctx, key)
 	}
 	kind := r.interpreters.For(t.GroupVersionKind())
@@ -152,6 +155,22 @@ func (r *Reconciler) reportFailure(ctx context.Context, b workv1alpha2.Binding, 
 	}
 	return r.statuses.Aggregation(ctx, b, t, &metav1.Condition{
 		Type: bindingmeta.ConditionStatusAggregated, Status: metav1.ConditionFalse, Reason: reason, Message: bindingmeta.Abridge([]string{failure.Error()}),
+	})
+}
+
+// reportUnwatched takes back the good news on the binding of a host object that can no longer be read, since nothing renews it.
+func (r *Reconciler) reportUnwatched(ctx context.Context, b workv1alpha2.Binding, why string) error {
+	status := b.GetStatus().DeepCopy()
+	for i := range status.AggregatedStatus {
+		item := &status.AggregatedStatus[i]
+		item.Health, item.HealthReason, item.HealthMessage = workv1alpha2.ResourceUnknown, "", why
+	}
+	return r.statuses.Copies(ctx, b, nil, statuswriter.Copies{
+		Placed: status.AggregatedStatus, Retained: status.RetainedCopies, Generation: status.TemplateGeneration, Revision: status.TemplateRevision,
+		FullyApplied: metav1.Condition{
+			Type: workv1alpha2.ConditionFullyApplied, Status: metav1.ConditionFalse, ObservedGeneration: b.GetGeneration(),
+			Reason: bindingmeta.ReasonHostKindOff, Message: why,
+		},
 	})
 }
 

@@ -14,10 +14,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/controller/runtime/statuswriter"
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/pending"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/dispatch"
@@ -55,8 +57,10 @@ func New(h *hubcache.Hub, interpreters *hubcache.Interpreters, statuses *statusw
 //  3. Delay the steps whose dependencies have not arrived.
 //  4. Write the Works, and report the result in the binding's Rendered condition.
 func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
-	if ended, err := r.retire(ctx, key); ended || err != nil {
+	if ended, err := r.retire(ctx, key); err != nil {
 		return err
+	} else if ended {
+		return r.reportUnwatched(ctx, key)
 	}
 	b, t := r.hub.BoundTemplate(key)
 	if t == nil {
@@ -105,6 +109,17 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	}
 	err := r.applySteps(ctx, plan.Steps)
 	return errors.Join(err, plan.Failure, r.statuses.Rendering(ctx, b, t, plan.Condition(), plan.Withheld()))
+}
+
+// reportUnwatched says on a host object's binding that the object's kind has been turned off, if it has.
+func (r *Reconciler) reportUnwatched(ctx context.Context, key template.Key) error {
+	b, why := r.hub.Unwatched(key)
+	if b == nil {
+		return nil
+	}
+	return r.statuses.Rendering(ctx, b, nil, &metav1.Condition{
+		Type: bindingmeta.ConditionRendered, Status: metav1.ConditionFalse, Reason: bindingmeta.ReasonHostKindOff, Message: why,
+	}, b.GetStatus().WithheldCopies)
 }
 
 func (r *Reconciler) applySteps(ctx context.Context, steps []dispatch.Step) error {

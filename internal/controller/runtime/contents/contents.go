@@ -31,12 +31,40 @@ func (o Object) String() string { return o.Kind.Kind + " " + o.Name }
 // those that have an owner there, and those that are being deleted. If discovery is incomplete it returns an error.
 func InNamespace(ctx context.Context, client metadata.Interface, apis *apicatalog.APIs, namespace string) ([]Object, error) {
 	if !apis.Complete() {
-		return nil, errors.New("some APIs do not answer, so what is in the namespace is unknown: see `kubectl get apiservices`")
+		return nil, errIncomplete
 	}
-	objects, err := list(ctx, client, apis, namespace, func(r apicatalog.Resource) bool {
-		return r.Namespaced && !template.IsRecord(r.GroupVersionKind().GroupKind())
-	})
+	objects, err := list(ctx, client, apis, namespace, matters)
 	return slices.DeleteFunc(objects, func(o Object) bool { return o.incidental(apis) }), err
+}
+
+// Visible is InNamespace for a caller that may list only some resources. It also returns those that it did not list, because
+// allowed or the server said no.
+func Visible(ctx context.Context, client metadata.Interface, apis *apicatalog.APIs, namespace string, allowed func(schema.GroupResource) bool) (objects []Object, hidden []schema.GroupResource, _ error) {
+	if !apis.Complete() {
+		return nil, nil, errIncomplete
+	}
+	for _, resource := range apis.Preferred() {
+		if !resource.Stored || !matters(resource) {
+			continue
+		}
+		if allowed(resource.GroupResource()) {
+			found, err := list(ctx, client, apis, namespace, func(r apicatalog.Resource) bool { return r == resource })
+			if err == nil {
+				objects = append(objects, found...)
+				continue
+			} else if !apierrors.IsForbidden(err) {
+				return nil, nil, err
+			}
+		}
+		hidden = append(hidden, resource.GroupResource())
+	}
+	return slices.DeleteFunc(objects, func(o Object) bool { return o.incidental(apis) }), hidden, nil
+}
+
+var errIncomplete = errors.New("some APIs do not answer, so what is in the namespace is unknown: see `kubectl get apiservices`")
+
+func matters(r apicatalog.Resource) bool {
+	return r.Namespaced && !template.IsRecord(r.GroupVersionKind().GroupKind())
 }
 
 // OfCRD returns the resources of the named CRD that are not being deleted.

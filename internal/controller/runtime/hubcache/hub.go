@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
@@ -40,7 +41,9 @@ const byTemplate = "template"
 // Config says where the hub is.
 type Config struct {
 	// Fleet reaches the fleet endpoint, and Host the host's own API server.
-	Fleet, Host   *rest.Config
+	Fleet, Host *rest.Config
+	// HostKinds are the resources that may be listed on the host.
+	HostKinds     features.HostKinds
 	DedicatedHost bool
 }
 
@@ -84,7 +87,7 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		return nil, err
 	}
 	skein, fleet, host, toFleet, toHost := c.skein, c.fleet, c.host, anyKind{c.toFleet}, anyKind{c.toHost}
-	templates, err := templatecache.New(ctx, config.Fleet, config.Host, config.DedicatedHost)
+	templates, err := templatecache.New(ctx, config.Fleet, config.Host, config.HostKinds, config.DedicatedHost)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package hubcache
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
@@ -47,6 +49,16 @@ func (h *Hub) Template(key template.Key) (t *template.Template, wasOnHost bool, 
 	}
 	t, err = h.get(key, wasOnHost)
 	return t, wasOnHost, err
+}
+
+// Unwatched returns a host object's binding if the object's kind has been turned off, and a sentence that says so. Otherwise the
+// binding is nil.
+func (h *Hub) Unwatched(key template.Key) (workv1alpha2.Binding, string) {
+	_, _, err := h.Template(key)
+	if off, is := errors.AsType[features.KindOffError](err); is {
+		return h.Binding(key), "Its copies keep running and follow no edit, because " + off.Error()
+	}
+	return nil, ""
 }
 
 // KeysOfKind returns the templates of a kind that exist, or that have left a binding or a Work.
@@ -181,5 +193,7 @@ func LabelsOrSpecChanged(c informer.Change[*clusterv1alpha1.Cluster]) bool {
 // Warn records a failure on a binding, and on the template that its user looks at.
 func (h *Hub) Warn(b workv1alpha2.Binding, t *template.Template, reason, message string) {
 	h.Events.Event(b, corev1.EventTypeWarning, reason, message)
-	h.Events.Event(t.Unstructured, corev1.EventTypeWarning, reason, message)
+	if t != nil {
+		h.Events.Event(t.Unstructured, corev1.EventTypeWarning, reason, message)
+	}
 }

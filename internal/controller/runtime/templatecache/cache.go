@@ -16,13 +16,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/authored"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-// ErrUnknown means that a kind has not been listed yet. The OnKind handlers are called once it has.
+// ErrUnknown means that a kind has not been listed yet. The OnKind handlers are called once it has. For a host's kind that is turned
+// off it lasts, and comes together with a features.KindOffError.
 var ErrUnknown = errors.New("the kind has not been listed yet")
 
 // Cache is the fleet's templates and the host's.
@@ -39,8 +41,9 @@ type Cache struct {
 	revisions sync.Map
 }
 
-// New returns a cache that works until ctx ends. On a dedicated host every object is a template.
-func New(ctx context.Context, fleet, host *rest.Config, dedicatedHost bool) (*Cache, error) {
+// New returns a cache that works until ctx ends. On the host it reads only hostKinds, and on a dedicated host each of their objects
+// is a template.
+func New(ctx context.Context, fleet, host *rest.Config, hostKinds features.HostKinds, dedicatedHost bool) (*Cache, error) {
 	s := &Cache{dedicatedHost: dedicatedHost}
 	var labelled metav1.ListOptions
 	if !dedicatedHost {
@@ -52,8 +55,8 @@ func New(ctx context.Context, fleet, host *rest.Config, dedicatedHost bool) (*Ca
 		}
 	})
 	var errs [2]error
-	s.fleet, errs[0] = newOrigin(ctx, s, fleet, metav1.ListOptions{}, byGet)
-	s.host, errs[1] = newOrigin(ctx, s, host, labelled, byList)
+	s.fleet, errs[0] = newOrigin(ctx, s, fleet, features.Every(), metav1.ListOptions{}, byGet)
+	s.host, errs[1] = newOrigin(ctx, s, host, hostKinds, labelled, byList)
 	return s, errors.Join(errs[:]...)
 }
 

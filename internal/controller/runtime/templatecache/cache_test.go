@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/testing/hubtest/fakehub"
@@ -36,10 +37,15 @@ type cache struct {
 // newCache returns a cache that has not asked its servers anything yet.
 func newCache(t *testing.T, dedicatedHost bool) cache {
 	t.Helper()
+	return newCacheOf(t, features.Every(), dedicatedHost)
+}
+
+func newCacheOf(t *testing.T, hostKinds features.HostKinds, dedicatedHost bool) cache {
+	t.Helper()
 	t.Parallel()
 	c := cache{t: t, fleet: fakehub.NewServer(t, "fleet"), host: fakehub.NewServer(t, "host")}
 	var err error
-	if c.Cache, err = templatecache.New(t.Context(), c.fleet.Config, c.host.Config, dedicatedHost); err != nil {
+	if c.Cache, err = templatecache.New(t.Context(), c.fleet.Config, c.host.Config, hostKinds, dedicatedHost); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -287,4 +293,16 @@ func TestEditNeverWritesAHostObject(t *testing.T) {
 		t.Errorf("Got %v, want NotFound", err)
 	}
 	c.host.WantRequests("patch", 0)
+}
+
+func TestAHostKindThatIsOffIsNeverAskedForAndNeverProvenAbsent(t *testing.T) {
+	c := newCacheOf(t, features.HostKinds{"gadgets.example.com"}, false)
+	c.host.Apply(manifest.ConfigMap("settings, "+manifest.OnHost, "") + manifest.Object("example.com/v1", "Gadget", "one, "+manifest.OnHost, ""))
+	c.run()
+	c.await(gadget, "host")
+	testclient.Eventually(t, "the fleet's kind is listed", func() bool { return c.get(settings, false) == "absent" })
+	want(t, "Get of what was a host object", c.get(settings, true), "unknown")
+	want(t, "Fetch", c.fetch(settings, true), "unknown")
+	c.host.WantRequests("watch configmaps", 0)
+	c.host.WantRequests("list configmaps", 0)
 }

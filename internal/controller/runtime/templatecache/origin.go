@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/skein-dev/skein/internal/kube/apicatalog"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/kube/jsoncodec"
 	"github.com/skein-dev/skein/internal/model/template"
@@ -27,6 +28,7 @@ import (
 type origin struct {
 	lifetime context.Context
 	cache    *Cache
+	allowed  features.HostKinds
 	only     metav1.ListOptions
 	read     reader
 	dynamic  dynamic.Interface
@@ -38,14 +40,16 @@ type origin struct {
 	kinds map[schema.GroupVersionKind]*watched
 }
 
-// watched is a kind that has been asked for. Its informer is nil while the server does not serve the kind.
+// watched is a kind that has been asked for. Its informer is nil while the server does not serve the kind, and if it is off.
 type watched struct {
 	resource apicatalog.Resource
 	informer *informer.Informer[*unstructured.Unstructured]
 	stop     context.CancelFunc
+	// off is set if the server has the kind, and Skein may not read it.
+	off error
 }
 
-func newOrigin(ctx context.Context, cache *Cache, config *rest.Config, only metav1.ListOptions, read reader) (*origin, error) {
+func newOrigin(ctx context.Context, cache *Cache, config *rest.Config, allowed features.HostKinds, only metav1.ListOptions, read reader) (*origin, error) {
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -58,7 +62,7 @@ func newOrigin(ctx context.Context, cache *Cache, config *rest.Config, only meta
 		return nil, err
 	}
 	return &origin{
-		lifetime: ctx, cache: cache, only: only, read: read, dynamic: objects, crds: crds,
+		lifetime: ctx, cache: cache, allowed: allowed, only: only, read: read, dynamic: objects, crds: crds,
 		catalog: apicatalog.New(discoverer, names), kinds: map[schema.GroupVersionKind]*watched{},
 	}, nil
 }
@@ -73,6 +77,8 @@ func (o *origin) synced(kind schema.GroupVersionKind) (*watched, error) {
 		w = o.watch(kind)
 	}
 	switch {
+	case w.off != nil:
+		return nil, w.off
 	case w.informer != nil && w.informer.Synced():
 		return w, nil
 	case w.informer == nil && o.catalog.APIs().Knows(kind.Group):
@@ -88,6 +94,10 @@ func (o *origin) watch(kind schema.GroupVersionKind) *watched {
 	var served bool
 	w.resource, served = o.catalog.APIs().Find(kind)
 	if !served || !w.resource.Stored || template.IsOwnGroup(kind.Group) {
+		return w
+	}
+	if resource := w.resource.GroupResource(); !o.allowed.Has(resource) {
+		w.off = fmt.Errorf("%w: %w", ErrUnknown, features.KindOffError{Resource: resource})
 		return w
 	}
 	feed := informer.From(o.dynamic.Resource(w.resource.GroupVersionResource), &unstructured.Unstructured{}, o.only)

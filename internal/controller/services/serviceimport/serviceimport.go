@@ -23,6 +23,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/services"
@@ -90,6 +91,10 @@ func (r *Reconciler) reconcile(ctx context.Context, name types.NamespacedName) e
 	key := services.Key(services.ImportKind, name)
 	imported, err1 := r.hub.Templates.Get(key, true)
 	stored, err2 := r.hub.Templates.Get(services.DerivedKey(name), false)
+	// Only a Service without an owner can have been derived from an import on the host.
+	if _, off := errors.AsType[features.KindOffError](err1); off && (stored == nil || len(stored.GetOwnerReferences()) > 0) {
+		err1 = nil
+	}
 	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}

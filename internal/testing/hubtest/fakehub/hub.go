@@ -19,6 +19,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/memberconfig"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 	"github.com/skein-dev/skein/internal/testing/hubtest/testclient"
@@ -40,7 +41,7 @@ func New(t testing.TB) *Hub {
 	t.Helper()
 	h := &Hub{t: t, ctx: klog.NewContext(t.Context(), klog.Logger{}), Fleet: NewServer(t, "fleet"), Host: NewServer(t, "host")}
 	h.Fleet.Create(manifest.Object("fleet.skein.dev/v1alpha1", "Fleet", "default", ""))
-	h.Config = hubcache.Config{Fleet: h.Fleet.Config, Host: h.Host.Config}
+	h.Config = hubcache.Config{Fleet: h.Fleet.Config, Host: h.Host.Config, HostKinds: features.Every()}
 	var err error
 	if h.Cache, err = hubcache.New(h.ctx, h.Config); err != nil {
 		t.Fatal(err)
