@@ -11,6 +11,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/removal"
 	"github.com/skein-dev/skein/internal/plan/render"
 	"github.com/skein-dev/skein/internal/plan/rollout"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -71,7 +72,7 @@ func (s subject) clusters() []Cluster {
 	}
 	clusters := make([]Cluster, 0, len(r))
 	for _, name := range slices.Sorted(maps.Keys(r)) {
-		r[name].Reason = cmp.Or(r[name].Reason, s.whyNot())
+		r[name].Reason = cmp.Or(r[name].Reason, s.fleet.WhyOutside(s.key, name), s.whyNot())
 		if decision := r[name].Removal; decision != nil {
 			r[name].Reason += "; its copy " + decision.String()
 		}
@@ -154,6 +155,7 @@ func (s subject) addCopies(r rows) {
 	for _, step := range s.dispatch.Steps {
 		c := r.of(step.Cluster)
 		c.Overrides = step.Applied
+		c.problem(step.Outside)
 		if step.Err != nil {
 			c.unrendered = true
 			c.problem("An override failed, so nothing new is sent: " + step.Err.Error())
@@ -189,6 +191,7 @@ func (s subject) addRemovals(r rows) {
 	// not read Works.
 	for _, retained := range s.stored.GetStatus().RetainedCopies {
 		if c := r.of(retained.ClusterName); !c.Chosen {
+			c.problem(tenancy.Outside(s.stored, c.Name))
 			c.Removal = &removal.Decision{Action: removal.Keep, Why: retained.Message}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/rollout"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -138,6 +139,9 @@ func (s subject) notes() []string {
 		why, _ := advice.ForFinalizers(s.key, finalizers)
 		notes = append(notes, why)
 	}
+	if limit := s.fleet.Limit(tenancy.NamespaceOf(s.key)); len(limit.Tenants()) > 0 {
+		notes = append(notes, "Its "+limit.Summary())
+	}
 	notes = append(notes, s.placement.Obstacles()...)
 	targets := bindingmeta.Targets(s.placement.Binding)
 	if slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Frozen }) {
@@ -181,6 +185,7 @@ func (s subject) next() (actions []advice.Action) {
 		_, ofRollout := rollout.Standing(s.rollout)
 		actions = append(actions, ofRollout...)
 	}
+	actions = append(actions, tenancy.Advice(s.stored)...)
 	b := s.placement.Binding
 	switch targets := bindingmeta.Targets(b); {
 	case slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Frozen }):

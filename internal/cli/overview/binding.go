@@ -9,6 +9,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/rollout"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -60,7 +61,11 @@ func bindingOf(b workv1alpha2.Binding) *binding {
 	}
 	for _, retained := range b.GetStatus().RetainedCopies {
 		if !slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Cluster == retained.ClusterName }) {
-			w.addCopy(retained.ClusterName, 0, is(Info, "Retained", "It is no longer placed there, and stays because "+retained.Message))
+			status := is(Info, "Retained", "It is no longer placed there, and stays because "+retained.Message)
+			if why := tenancy.Outside(b, retained.ClusterName); why != "" {
+				status = outsideTenant(why + ". It stays because " + retained.Message)
+			}
+			w.addCopy(retained.ClusterName, 0, status)
 		}
 	}
 	w.Row = newRow(kept.key, worst(withCopies(bindingStatuses(b, targets), w.Copies)))
@@ -70,6 +75,7 @@ func bindingOf(b workv1alpha2.Binding) *binding {
 	if frozen {
 		w.Next = append(w.Next, advice.ForFrozen()...)
 	}
+	w.Next = append(w.Next, tenancy.Advice(b)...)
 	return kept
 }
 

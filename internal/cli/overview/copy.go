@@ -8,6 +8,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -48,6 +49,9 @@ func drifted(report *workv1alpha2.AggregatedStatusItem) bool {
 
 // copyStatus joins the two things that are known of a copy: whether it is the one that its cluster should have, and whether it works.
 func copyStatus(b workv1alpha2.Binding, target bindingmeta.Target, report *workv1alpha2.AggregatedStatusItem) Status {
+	if why := tenancy.Outside(b, target.Cluster); why != "" {
+		return outsideTenant(why)
+	}
 	if target.Leaving {
 		return is(Info, "Leaving", "It is being evicted")
 	}
@@ -66,6 +70,8 @@ func copyStatus(b workv1alpha2.Binding, target bindingmeta.Target, report *workv
 	}
 	return delivery
 }
+
+func outsideTenant(why string) Status { return is(Warning, "Outside Tenant", why) }
 
 // notYetDue reports whether a rollout gives a cluster no copy, so that there is no health to know.
 func notYetDue(b workv1alpha2.Binding, cluster string) bool {

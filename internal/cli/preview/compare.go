@@ -142,6 +142,11 @@ func (s side) obstacles() []string {
 	if condition := s.dispatch.Condition(); condition != nil {
 		obstacles = append(obstacles, condition.Message)
 	}
+	for _, step := range s.dispatch.Steps {
+		if step.Outside != "" {
+			obstacles = append(obstacles, step.Cluster+": "+step.Outside)
+		}
+	}
 	if slices.ContainsFunc(bindingmeta.Targets(s.placement.Binding), func(t bindingmeta.Target) bool { return t.Frozen }) {
 		obstacles = append(obstacles, "No policy would claim it: its copies keep running, and follow no edit")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/dispatch"
 	"github.com/skein-dev/skein/internal/plan/removal"
 	"github.com/skein-dev/skein/internal/plan/rollout"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -43,7 +44,7 @@ func (p *previewer) remove(ctx context.Context, pruned []*unstructured.Unstructu
 		switch typed, _ := simulate.Decode(obj); typed.(type) { // Without has decoded it already.
 		case *template.Template:
 			affected, err = p.dependencies(ctx, p.after.Binding(template.KeyOf(obj)))
-		case policyv1alpha1.Propagator, policyv1alpha1.Overrider:
+		case policyv1alpha1.Propagator, policyv1alpha1.Overrider, *fleetv1alpha1.Tenant:
 			affected, err = p.affectedBy(ctx, edit{applied: obj, changed: true})
 		}
 		if err != nil {
@@ -53,6 +54,19 @@ func (p *previewer) remove(ctx context.Context, pruned []*unstructured.Unstructu
 	}
 	p.after = after
 	return keys, nil
+}
+
+// Deletion previews the deletion of one of Skein's own objects from a fleet.
+func Deletion(ctx context.Context, fleet *simulate.Snapshot, obj *unstructured.Unstructured) ([]Change, error) {
+	p := &previewer{before: fleet.Settled(), after: fleet.Settled(), planned: map[template.Key]planned{}}
+	keys, err := p.remove(ctx, []*unstructured.Unstructured{obj})
+	if err == nil {
+		err = p.replan(ctx, keys)
+	}
+	if err == nil {
+		err = p.compare(ctx, slices.SortedFunc(maps.Keys(p.planned), template.Key.Compare))
+	}
+	return p.Changes, err
 }
 
 // comparePruned adds what would become of the copies of the pruned templates.

@@ -16,8 +16,10 @@ import (
 	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/services"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
@@ -37,6 +39,10 @@ func (p *previewer) affectedBy(ctx context.Context, e edit) ([]template.Key, err
 		keys := []template.Key{obj.Key()}
 		for _, user := range p.after.Users(obj.Key()) {
 			keys = append(keys, bindingmeta.KeyOf(user))
+		}
+		if name := obj.GetName(); obj.Key().GroupKind() == template.NamespaceKind && !slices.Equal(p.before.Limit(name).Tenants(), p.after.Limit(name).Tenants()) {
+			bound, err := p.after.Bound(ctx, name)
+			return append(keys, bound...), err
 		}
 		if e.changed && obj.Key() == placement.PriorityClassKey(obj.GetName()) {
 			bound, err := p.after.Bound(ctx, "")
@@ -58,7 +64,13 @@ func (p *previewer) affectedBy(ctx context.Context, e edit) ([]template.Key, err
 		return p.after.BoundKeys(func(key template.Key) bool {
 			return key.Namespace == obj.Namespace && bindingmeta.OverQuota(p.after.Binding(key))
 		}), nil
-	case policyv1alpha1.Overrider, *clusterv1alpha1.Cluster,
+	case *fleetv1alpha1.Tenant:
+		bound, err := p.after.Bound(ctx, "")
+		return slices.DeleteFunc(bound, func(key template.Key) bool {
+			namespace := tenancy.NamespaceOf(key)
+			return !slices.Contains(slices.Concat(p.before.Limit(namespace).Tenants(), p.after.Limit(namespace).Tenants()), obj.Name)
+		}), err
+	case policyv1alpha1.Overrider, *clusterv1alpha1.Cluster, *fleetv1alpha1.Fleet,
 		*configv1alpha1.ResourceInterpreterCustomization, *configv1alpha1.ResourceInterpreterWebhookConfiguration:
 		if !e.changed {
 			return nil, nil

@@ -88,7 +88,7 @@ func (s *Snapshot) namedClusters(t *template.Template, current workv1alpha2.Bind
 		}
 	}
 	for _, name := range sets.List(names) {
-		cluster := s.cluster(name)
+		cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		serve(cluster, t.GetAPIVersion(), clusterv1alpha1.APIResource{Kind: t.GetKind()})
 		clusters = append(clusters, cluster)
 	}

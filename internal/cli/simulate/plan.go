@@ -20,6 +20,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/render"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -44,6 +45,8 @@ func (s *Snapshot) Place(ctx context.Context, t *template.Template) (Placement, 
 	f := fleet{bindingIndex: s.bindings, ctx: ctx, snapshot: s, clusters: s.clusters, current: current}
 	if s.missed(unreadClusters) {
 		f.clusters = s.namedClusters(t, current)
+	} else if s.tenants.own != nil {
+		f.clusters = s.withOthersClusters(t, current)
 	}
 	hidden := s.hiddenOwner(current)
 	if hidden != nil {
@@ -129,6 +132,7 @@ func (s *Snapshot) Dispatch(ctx context.Context, t *template.Template, b workv1a
 		b = &workv1alpha2.ResourceBinding{}
 	}
 	in := dispatch.Input{Template: t, Kind: s.kinds.For(t.GroupVersionKind()), Binding: b, Cluster: s.cluster, Works: works}
+	in.Limit = s.Limit(tenancy.NamespaceOf(t.Key()))
 	in.BesideWorkload = func(cluster string) bool { return s.besideWorkload(b, cluster) }
 	for _, policy := range s.overrides {
 		if namespace := policy.GetNamespace(); namespace != "" && namespace != t.GetNamespace() {
@@ -149,7 +153,7 @@ func (s *Snapshot) Dispatch(ctx context.Context, t *template.Template, b workv1a
 
 func (s *Snapshot) cluster(name string) *clusterv1alpha1.Cluster {
 	bare := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if s.missed(unreadClusters) {
+	if s.missed(unreadClusters) || s.tenants.own != nil && !s.tenants.own.Has(name) {
 		return bare
 	}
 	if i, found := slices.BinarySearchFunc(s.clusters, bare, byName); found {
@@ -177,6 +181,8 @@ func (f fleet) Interpreter(kind schema.GroupVersionKind) interpreter.Kind {
 func (f fleet) Works(template.Key) ([]*workv1alpha1.Work, bool) { return nil, false }
 
 func (f fleet) Clusters() []*clusterv1alpha1.Cluster { return f.clusters }
+
+func (f fleet) Limit(namespace string) tenancy.Limit { return f.snapshot.Limit(namespace) }
 
 func (f fleet) Reservations() map[string][]schedule.Demand {
 	return f.reservations(f.ctx, f.snapshot.kinds)

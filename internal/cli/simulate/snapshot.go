@@ -63,6 +63,7 @@ type Snapshot struct {
 	rollouts  []fleetv1alpha1.Rollout
 	quotas    []*policyv1alpha1.FederatedResourceQuota
 	exposures []*networkingv1alpha1.MultiClusterService
+	tenants   tenants
 	bindings  *bindingIndex
 	// assumed are the templates that With has put in place of the stored ones. One that Without has taken out is nil.
 	assumed map[template.Key]*template.Template
@@ -109,6 +110,10 @@ func ReadAround(ctx context.Context, hub *Hub, namespaces []string, bindings []w
 	}
 	if len(fleets) > 0 {
 		s.settings, s.onHold = placement.SettingsOf(fleets[0]), hold.Since(fleets[0]) != ""
+		s.tenants.fleet = fleets[0]
+	}
+	if err := s.readTenants(ctx); err != nil {
+		return nil, err
 	}
 	if s.policies, err = listPair[policyv1alpha1.Propagator](ctx, r, "PropagationPolicies",
 		&policyv1alpha1.PropagationPolicyList{}, &policyv1alpha1.ClusterPropagationPolicyList{}, unreadPolicies); err != nil {
@@ -284,6 +289,10 @@ func (s *Snapshot) With(objects ...*unstructured.Unstructured) (*Snapshot, error
 			next.quotas = put(slices.Clone(next.quotas), typed)
 		case *networkingv1alpha1.MultiClusterService:
 			next.exposures = put(slices.Clone(next.exposures), typed)
+		case *fleetv1alpha1.Tenant:
+			next.tenants.all = put(next.tenants.all, typed)
+		case *fleetv1alpha1.Fleet:
+			next.tenants.fleet = typed
 		case fleetv1alpha1.Rollout:
 			next.rollouts = put(slices.Clone(next.rollouts), typed)
 		case policyv1alpha1.Propagator:
@@ -293,6 +302,7 @@ func (s *Snapshot) With(objects ...*unstructured.Unstructured) (*Snapshot, error
 		}
 	}
 	slices.SortFunc(next.clusters, byName)
+	next.tenants.compile()
 	next.claims, next.kinds = claim.NewIndex(next.policies...), custom.NewRegistry(next.sources, custom.Unhurried)
 	return &next, nil
 }

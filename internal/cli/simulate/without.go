@@ -19,7 +19,7 @@ func (h *Hub) List(ctx context.Context, scope template.Key, options ...client.Li
 }
 
 // Without returns the fleet as it would be with these objects deleted, and the bindings of those that are templates. It takes
-// account of templates and of propagation, override and rollout policies, and returns the other objects.
+// account of templates, of Tenants, and of propagation, override and rollout policies, and returns the other objects.
 func (s *Snapshot) Without(objects ...*unstructured.Unstructured) (next *Snapshot, ignored []*unstructured.Unstructured, err error) {
 	if next, err = s.With(); err != nil {
 		return nil, nil, err
@@ -33,6 +33,8 @@ func (s *Snapshot) Without(objects ...*unstructured.Unstructured) (next *Snapsho
 		case *template.Template:
 			next.assumed[typed.Key()] = nil
 			next.bindings.set(typed.Key(), nil)
+		case *fleetv1alpha1.Tenant:
+			next.tenants.all = drop(next.tenants.all, typed)
 		case fleetv1alpha1.Rollout:
 			next.rollouts = drop(next.rollouts, typed)
 		case policyv1alpha1.Propagator:
@@ -44,6 +46,7 @@ func (s *Snapshot) Without(objects ...*unstructured.Unstructured) (next *Snapsho
 		}
 	}
 	next.claims = claim.NewIndex(next.policies...)
+	next.tenants.compile()
 	return next, ignored, nil
 }
 

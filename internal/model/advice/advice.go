@@ -89,6 +89,11 @@ func ForFrozen() []Action {
 	return []Action{{Purpose: "To send its edits, apply a propagation policy that selects it"}}
 }
 
+// ForLeftover returns how to delete a copy that is retained in a cluster.
+func ForLeftover(cluster string, key template.Key) Action {
+	return Action{"To delete it from " + cluster + ", with its data", "skein leftovers delete " + cluster + " " + object(key)}
+}
+
 // ForUnclaimed returns what to do about a template that no policy claims.
 func ForUnclaimed(key template.Key) []Action {
 	return []Action{{

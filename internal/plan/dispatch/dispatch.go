@@ -27,6 +27,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/removal"
 	"github.com/skein-dev/skein/internal/plan/render"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -43,6 +44,8 @@ type Input struct {
 	Overrides []policyv1alpha1.Overrider
 	// Cluster returns the named cluster, or nil.
 	Cluster func(name string) *clusterv1alpha1.Cluster
+	// Limit is the clusters that the template's namespace may use. Any other gets no copy and no edit, whoever has placed it there.
+	Limit tenancy.Limit
 	// Fleet is the fleet's UID, with which every copy is marked.
 	Fleet types.UID
 	// Works are the template's stored Works.
@@ -75,6 +78,8 @@ type Step struct {
 	Blocked string
 	// Held says why the cluster's revision gives it no copy.
 	Held string
+	// Outside says why the namespace may not use the cluster, if the template is placed there or its copy is retained.
+	Outside string
 	// Applied lists the overrides that were applied to Wanted. It is empty if the manifest was not rendered again.
 	Applied []render.Applied
 	// Err says why the cluster's copy could not be rendered. The cluster keeps the copy that it has.
@@ -131,6 +136,10 @@ func (in Input) acceptsWorks(name string) bool {
 
 func (in Input) step(ctx context.Context, target bindingmeta.Target, current *workv1alpha1.Work) Step {
 	step := Step{Cluster: target.Cluster, Current: current, Wanted: current}
+	if !in.Limit.Allows(in.Cluster(target.Cluster)) {
+		step.Outside = "Nothing is sent there, because " + in.Limit.Why()
+		return step
+	}
 	work := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{
 		Namespace: clusterv1alpha1.ExecutionNamespace(target.Cluster), Name: workmeta.WorkName(in.Template.Key()), Finalizers: []string{workmeta.Finalizer},
 	}}
@@ -217,6 +226,9 @@ func (o Outcome) Withheld() (copies []workv1alpha2.WithheldCopy) {
 		c := workv1alpha2.WithheldCopy{ClusterName: step.Cluster, Reason: workv1alpha2.AppliedReasonBlocked, Message: step.Blocked}
 		if step.Held != "" {
 			c.Reason, c.Message = workv1alpha2.AppliedReasonHeld, step.Held
+		}
+		if step.Outside != "" {
+			c.Reason, c.Message = workv1alpha2.AppliedReasonOutsideTenant, step.Outside
 		}
 		if step.Err != nil {
 			c.Reason, c.Message = workv1alpha2.AppliedReasonOverrideFailed, step.Err.Error()

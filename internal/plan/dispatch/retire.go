@@ -135,7 +135,11 @@ func Withdraw(in Input) (steps []Step) {
 		case in.BesideWorkload != nil && work.DeletionTimestamp == nil:
 			c.BesideWorkload = in.BesideWorkload(cluster)
 		}
-		steps = append(steps, Retire(work, c))
+		step := Retire(work, c)
+		if step.Wanted != nil && workmeta.Retained(step.Wanted) != "" && !in.Limit.Allows(in.Cluster(cluster)) {
+			step.Outside = "Its copy is left there, although " + in.Limit.Why()
+		}
+		steps = append(steps, step)
 	}
 	return steps
 }

@@ -70,10 +70,13 @@ func (s *step) awaited(cluster *clusterv1alpha1.Cluster) (workv1alpha2.AwaitedCl
 	return note, true
 }
 
-// wanted reports whether any affinity of the placement matches a cluster.
+// wanted reports whether any affinity of the placement matches a cluster that the namespace may use.
 func (s *step) wanted(cluster *clusterv1alpha1.Cluster) bool {
 	matches := func(a *policyv1alpha1.ClusterAffinity) bool { return affinity.New(a).Matches(cluster) }
 	placement := s.Spec.Placement
+	if !s.Limit.Allows(cluster) {
+		return false
+	}
 	if len(placement.ClusterAffinities) == 0 {
 		return matches(placement.ClusterAffinity)
 	}

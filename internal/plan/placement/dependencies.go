@@ -119,7 +119,7 @@ func (p *planner) setRequiredBy() {
 			continue
 		}
 		spec := user.GetSpec()
-		if clusters := p.neededIn(user); len(clusters) > 0 {
+		if clusters := p.withinLimitOf(user, p.neededIn(user)); len(clusters) > 0 {
 			p.spec.RequiredBy = append(p.spec.RequiredBy, workv1alpha2.BindingSnapshot{
 				Namespace: user.GetNamespace(), Name: user.GetName(), Clusters: clusters,
 			})
@@ -158,6 +158,16 @@ func (p *planner) neededIn(user workv1alpha2.Binding) []workv1alpha2.TargetClust
 		}
 	}
 	return clusters
+}
+
+// withinLimitOf leaves out the clusters that a dependent workload may not use, except where the template has followed it already.
+// A copy that is left outside its Tenant thus keeps what it needs, and draws nothing more after it.
+func (p *planner) withinLimitOf(user workv1alpha2.Binding, clusters []workv1alpha2.TargetCluster) []workv1alpha2.TargetCluster {
+	limit := p.Fleet.Limit(user.GetNamespace())
+	return slices.DeleteFunc(clusters, func(share workv1alpha2.TargetCluster) bool {
+		return p.outside(limit, share.Name) &&
+			!slices.ContainsFunc(p.storedClustersFor(user), func(stored workv1alpha2.TargetCluster) bool { return stored.Name == share.Name })
+	})
 }
 
 // storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload.

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"slices"
+
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/services"
@@ -18,8 +20,12 @@ func (p *planner) expose() {
 		return
 	}
 	needs := workv1alpha2.BindingSnapshot{Namespace: key.Namespace, Name: key.Name + bindingmeta.ExposureSuffix}
-	for _, cluster := range services.RolesOf(service, p.Fleet.Clusters()).All() {
+	for _, cluster := range services.RolesOf(service, p.Limit.Allowed(p.Fleet.Clusters())).All() {
 		needs.Clusters = append(needs.Clusters, workv1alpha2.TargetCluster{Name: cluster})
+	}
+	if len(needs.Clusters) == 0 && p.Current != nil { // A typo in a Tenant removes nothing.
+		wanted := services.RolesOf(service, p.Fleet.Clusters()).All()
+		needs.Clusters = slices.DeleteFunc(slices.Clone(bindingmeta.Exposed(p.Current)), func(c workv1alpha2.TargetCluster) bool { return !slices.Contains(wanted, c.Name) })
 	}
 	if len(needs.Clusters) > 0 {
 		p.spec.RequiredBy = append(p.spec.RequiredBy, needs)

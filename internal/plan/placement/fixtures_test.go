@@ -21,8 +21,10 @@ import (
 	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	"github.com/skein-dev/skein/internal/testing/fixture"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -70,6 +72,7 @@ type world struct {
 	templates map[template.Key]*template.Template
 	bindings  map[template.Key]workv1alpha2.Binding
 	overrides []string
+	tenants   []*fleetv1alpha1.Tenant
 	works     []*workv1alpha1.Work
 	quotas    []*policyv1alpha1.FederatedResourceQuota
 	exposure  *networkingv1alpha1.MultiClusterService
@@ -106,6 +109,8 @@ func (w *world) do(step string) {
 		w.quotas = []*policyv1alpha1.FederatedResourceQuota{fixture.Parse[policyv1alpha1.FederatedResourceQuota](step)}
 	case "MultiClusterService":
 		w.exposure = fixture.Parse[networkingv1alpha1.MultiClusterService](step)
+	case "Tenant":
+		w.tenants = []*fleetv1alpha1.Tenant{fixture.Parse[fleetv1alpha1.Tenant](step)}
 	case "OverridePolicy":
 		w.overrides = append(w.overrides, obj.GetName())
 	default:
@@ -167,6 +172,10 @@ func (w *world) Clusters() []*clusterv1alpha1.Cluster        { return w.clusters
 func (w *world) Reservations() map[string][]schedule.Demand  { return nil }
 func (w *world) Overrides(string) []policyv1alpha1.Overrider { return nil }
 func (w *world) OverrideExists(_, name string) bool          { return slices.Contains(w.overrides, name) }
+
+func (w *world) Limit(namespace string) tenancy.Limit {
+	return tenancy.NewRules(w.tenants, nil).Limit(namespace, nil)
+}
 
 func (w *world) Binding(key template.Key) workv1alpha2.Binding { return w.bindings[key] }
 

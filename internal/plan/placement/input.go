@@ -16,6 +16,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/removal"
 	"github.com/skein-dev/skein/internal/plan/render"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	networkingv1alpha1 "github.com/skein-dev/skein/pkg/apis/networking/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -34,6 +35,8 @@ type Fleet interface {
 	Works(template.Key) (works []*workv1alpha1.Work, known bool)
 	// Clusters returns every cluster, sorted by name.
 	Clusters() []*clusterv1alpha1.Cluster
+	// Limit returns the clusters that a namespace may use.
+	Limit(namespace string) tenancy.Limit
 	// NameTaken reports whether a binding of that name exists.
 	NameTaken(namespace, name string) bool
 	// Binding returns a template's binding, or nil.
@@ -67,6 +70,8 @@ type Input struct {
 	Current  workv1alpha2.Binding
 	Policies *claim.Index
 	Fleet    Fleet
+	// Limit is the clusters that the template's namespace may use.
+	Limit tenancy.Limit
 	// Lagging says that some member may still run an earlier revision of the template.
 	Lagging bool
 	// Unrendered says that the template has active Works, and that none of them was rendered from its current revision.
@@ -81,6 +86,7 @@ type Input struct {
 // NewInput assembles the input for a template. The controller and every CLI command use it, so that they reach the same answer.
 func NewInput(fleet Fleet, t *template.Template, settings Settings, now time.Time) Input {
 	in := Input{Settings: settings, Template: t, Kind: fleet.Interpreter(t.GroupVersionKind()), Policies: fleet.Policies(), Fleet: fleet, Now: now}
+	in.Limit = fleet.Limit(tenancy.NamespaceOf(t.Key()))
 	if b := fleet.Binding(t.Key()); b != nil && !bindingmeta.Supersedes(t, b) {
 		in.Current = b
 	}

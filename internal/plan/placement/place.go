@@ -52,7 +52,7 @@ func (p *planner) place(ctx context.Context, priority *policyv1alpha1.SchedulePr
 		if c := meta.FindStatusCondition(p.Binding.GetStatus().Conditions, workv1alpha2.ConditionScheduled); c != nil && c.Reason == bindingmeta.ReasonWaitingForTemplateChange {
 			meta.RemoveStatusCondition(&p.Binding.GetStatus().Conditions, c.Type)
 		}
-		p.failOver(schedule.Input{Spec: p.spec.DeepCopy(), HasReplicas: replicas != nil, Clusters: p.Fleet.Clusters(), Now: p.Now}, externalScheduler)
+		p.failOver(schedule.Input{Spec: p.spec.DeepCopy(), HasReplicas: replicas != nil, Clusters: p.Fleet.Clusters(), Limit: p.Limit, Now: p.Now}, externalScheduler)
 	case len(p.record.Dependencies) > 0 && p.awaitsOverrides():
 		// Nothing is rendered while an override is missing. A move would take the dependencies away and leave the copies behind.
 		p.dropDeparted()
@@ -117,7 +117,11 @@ func (p *planner) schedule(hasReplicas bool) {
 		Rebalance:        trigger != nil && !trigger.After(p.Now) && status.LastScheduledTime.Before(trigger),
 		Group:            status.SchedulerObservingAffinityName,
 		Clusters:         p.Fleet.Clusters(),
+		Limit: p.Limit,
 		Now:              p.Now,
+	}
+	if p.Template.Key().GroupKind() == template.NamespaceKind { // It needs nowhere to go, since it is removed only once it is empty.
+		in.Spec.Clusters = slices.DeleteFunc(in.Spec.Clusters, func(share workv1alpha2.TargetCluster) bool { return p.outside(p.Limit, share.Name) })
 	}
 	p.Contended = contended(p.spec)
 	if p.Contended {

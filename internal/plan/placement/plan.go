@@ -13,6 +13,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -165,4 +166,9 @@ func (p *planner) dropDeparted() {
 
 func (p *planner) departed(name string) bool {
 	return !slices.ContainsFunc(p.Fleet.Clusters(), func(c *clusterv1alpha1.Cluster) bool { return c.Name == name && c.DeletionTimestamp == nil })
+}
+
+// outside reports whether a cluster is in the fleet, and a limit does not allow it.
+func (p *planner) outside(limit tenancy.Limit, name string) bool {
+	return limit.Limits() && slices.ContainsFunc(p.Fleet.Clusters(), func(c *clusterv1alpha1.Cluster) bool { return c.Name == name && !limit.Allows(c) })
 }

@@ -25,6 +25,10 @@ func TestABindingFollowsItsHistory(t *testing.T) {
 	job := func(condition string) string {
 		return "{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: once}, status: {conditions: [{status: 'True', type: '" + condition + "'}]}}"
 	}
+	tenant := func(clusters string) string {
+		return "{apiVersion: fleet.skein.dev/v1alpha1, kind: Tenant, metadata: {name: team}, spec: {namespaces: [shop], clusters: {clusterNames: [" + clusters + "]}}}"
+	}
+	const together = "placement: {workloadAffinity: {affinity: {groupByLabelKey: app}}},"
 	const nowhere = "placement: {clusterAffinity: {clusterNames: [c]}, replicaScheduling: {replicaSchedulingType: Divided}},"
 	const typo = "placement: {clusterAffinity: {clusterNames: [c]}},"
 	const apart = "placement: {spreadConstraints: [{maxGroups: 1}], workloadAffinity: {antiAffinity: {groupByLabelKey: app}}},"
@@ -75,6 +79,21 @@ func TestABindingFollowsItsHistory(t *testing.T) {
 		"a finished one does not":      {[]string{job(""), jobs(toA), job("Complete"), jobs(toB)}, "once", "p a=1"},
 		"nor is it placed anew":        {[]string{job(""), jobs(toA + withdraw), job("Complete"), "delete p", jobs(toA)}, "once", "p none"},
 		"even when its cluster leaves": {[]string{job(""), jobs(toA), job("Failed"), "unjoin a", jobs(toB)}, "once", "p none"},
+
+		"a Tenant limits a placement":         {[]string{tenant("b"), web, p(evenly)}, "web", "p b=2"},
+		"whatever that names":                 {[]string{tenant("b"), web, p(toA)}, "web", "p none NoClusterFit"},
+		"narrowing it moves divided replicas": {[]string{web, p(evenly), tenant("b")}, "web", "p b=2"},
+		"and their dependencies":              {[]string{web, settings, p(evenly + withDeps), tenant("b")}, "settings", "b"},
+		"also under a Lazy policy":            {[]string{p(evenly + lazily), web, tenant("b")}, "web", "p b=2"},
+		"and a whole affinity group":          {[]string{tenant("a"), web, api, p(together), policy("q", "api", together), tenant("b")}, "api", "q b=1"},
+		"widening it adds whole copies":       {[]string{tenant("b"), web, p(""), tenant("a, b")}, "web", "p a=2,b=2"},
+		"a typo in it keeps whole copies":     {[]string{web, p(""), tenant("c")}, "web", "p a=2,b=2 NoClusterFit"},
+		"and shares":                          {[]string{web, p(evenly), tenant("c")}, "web", "p a=1,b=1 NoClusterFit"},
+		"with what they need":                 {[]string{web, settings, p(toA + withDeps), tenant("b")}, "settings", "a"},
+		"but nothing more follows them":       {[]string{web, p(toA + withDeps), tenant("b"), settings}, "settings", "unbound"},
+		"its namespace keeps to it":           {[]string{namespace("name: shop"), tenant("b")}, "shop", "b"},
+		"even if that leaves it nowhere":      {[]string{namespace("name: shop"), tenant("c")}, "shop", "none NoClusterFit"},
+		"another namespace does not":          {[]string{tenant("b"), namespace("name: other")}, "other", "a,b"},
 
 		"a namespace needs no policy": {[]string{namespace("name: shop")}, "shop", "a,b"},
 		"unless it is labelled":       {[]string{namespace("name: shop, labels: {namespace.karmada.io/skip-auto-propagation: 'true'}")}, "shop", "unbound"},

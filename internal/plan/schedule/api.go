@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -33,6 +34,9 @@ type Input struct {
 	Group string
 	// Clusters is the whole fleet, sorted by name. A previous share in any other cluster is dropped.
 	Clusters []*clusterv1alpha1.Cluster
+	// Limit is the clusters that the template's namespace may use. A previous share in another moves as after an edit of the
+	// placement.
+	Limit tenancy.Limit
 	// AffinityPeers and AntiAffinityPeers name the clusters that run the other workloads of this workload's
 	// affinity group and anti-affinity group.
 	AffinityPeers, AntiAffinityPeers sets.Set[string]

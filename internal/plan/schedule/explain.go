@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -81,17 +82,26 @@ func (a *attempt) verdictsKeeping(shares []workv1alpha2.TargetCluster, cause str
 	return verdicts
 }
 
-// refusals says why no cluster is eligible.
-func (a *attempt) refusals() string {
-	if len(a.candidates) == 0 {
+// refusals says why no cluster is eligible. It names none that is outside the limit.
+func (a *attempt) refusals(limit tenancy.Limit) string {
+	var listed []string
+	total := 0
+	for i := range a.candidates {
+		if c := &a.candidates[i]; limit.Allows(c.cluster) {
+			if total++; total <= maxListed {
+				listed = append(listed, c.cluster.Name+": "+c.reason(c))
+			}
+		}
+	}
+	switch {
+	case total == 0 && limit.Limits():
+		return "no cluster is eligible: " + limit.Summary()
+	case total == 0:
 		return "the fleet has no clusters; add one with skein join"
+	case limit.Limits():
+		return fmt.Sprintf("no cluster is eligible (%s), and %s", abridge(listed, total), limit.Summary())
 	}
-	listed := make([]string, min(len(a.candidates), maxListed))
-	for i := range listed {
-		c := &a.candidates[i]
-		listed[i] = c.cluster.Name + ": " + c.reason(c)
-	}
-	return fmt.Sprintf("no cluster is eligible (%s)", abridge(listed, len(a.candidates)))
+	return fmt.Sprintf("no cluster is eligible (%s)", abridge(listed, total))
 }
 
 // shortages says, in brackets, what the clusters that have too little capacity lack. It is empty if there are none.

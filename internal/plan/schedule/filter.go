@@ -34,6 +34,7 @@ func (s *scheduler) filter(group policyv1alpha1.ClusterAffinityTerm) (*attempt, 
 		}
 	}
 	filters := []filter{
+		s.withinLimit(), // first, so that no other reason tells a team about a cluster that is not theirs
 		notLeaving(),
 		inGroup(group),
 		s.notEvicted(),
@@ -79,6 +80,10 @@ func refuse(test func(*candidate) bool, why reason) filter {
 		}
 		return nil
 	}
+}
+
+func (s *scheduler) withinLimit() filter {
+	return refuse(func(c *candidate) bool { return !s.Limit.Allows(c.cluster) }, func(*candidate) string { return s.Limit.Why() })
 }
 
 func notLeaving() filter {
@@ -190,9 +195,9 @@ func ToleratedUntil(tolerations []corev1.Toleration, taint *corev1.Taint) (until
 }
 
 // withPeers keeps a workload in the clusters that run other workloads of its affinity group. If there are none, or all those
-// clusters have left the fleet, the workload may go anywhere.
+// clusters have left the fleet or the Tenant, the workload may go anywhere.
 func (s *scheduler) withPeers() filter {
-	placed := slices.ContainsFunc(s.AffinityPeers.UnsortedList(), s.present)
+	placed := slices.ContainsFunc(s.AffinityPeers.UnsortedList(), func(name string) bool { return s.present(name) && !s.outside(name) })
 	return refuse(
 		func(c *candidate) bool { return placed && !s.AffinityPeers.Has(c.cluster.Name) },
 		because("it runs no workload of the same affinity group"))

@@ -70,6 +70,9 @@ func newScheduler(in Input) *scheduler {
 	if !slices.ContainsFunc(s.placement.ClusterAffinities, s.inUse) {
 		s.Group = ""
 	}
+	if in.Limit.Limits() && slices.ContainsFunc(in.Spec.Clusters, func(share workv1alpha2.TargetCluster) bool { return s.outside(share.Name) }) {
+		s.PlacementChanged, s.PlacementEdited = true, true
+	}
 	return s
 }
 
@@ -103,6 +106,12 @@ func (s *scheduler) position(name string) (int, bool) {
 func (s *scheduler) present(name string) bool {
 	i, ok := s.position(name)
 	return ok && s.Clusters[i].DeletionTimestamp == nil
+}
+
+// outside says whether a cluster is in the fleet, and the namespace may not use it.
+func (s *scheduler) outside(name string) bool {
+	i, ok := s.position(name)
+	return ok && !s.Limit.Allows(s.Clusters[i])
 }
 
 // survivors returns the previous shares that could stay where they are.
@@ -178,7 +187,7 @@ func (s *scheduler) fail(failed []*attempt, kept []workv1alpha2.TargetCluster) R
 func (s *scheduler) place(group policyv1alpha1.ClusterAffinityTerm) *attempt {
 	a, eligible := s.filter(group)
 	if len(eligible) == 0 {
-		a.failure = &Failure{NoClusterFit, a.refusals()}
+		a.failure = &Failure{NoClusterFit, a.refusals(s.Limit)}
 		return a
 	}
 	err := s.assign(eligible)

@@ -124,7 +124,7 @@ func (in input) whyNotFullyApplied(items []workv1alpha2.AggregatedStatusItem) (r
 		return rendered.Reason, rendered.Message
 	}
 	for _, reason := range []string{
-		workv1alpha2.AppliedReasonDrifted, workv1alpha2.AppliedReasonUnreachable, workv1alpha2.AppliedReasonFrozen,
+		workv1alpha2.AppliedReasonOutsideTenant, workv1alpha2.AppliedReasonDrifted, workv1alpha2.AppliedReasonUnreachable, workv1alpha2.AppliedReasonFrozen,
 		workv1alpha2.AppliedReasonSuspended, workv1alpha2.AppliedReasonHeld,
 	} {
 		if problems[reason] != nil {

@@ -59,11 +59,15 @@ func NewSync(h *hubcache.Hub) *Sync {
 	s := &Sync{hub: h}
 	s.Loop = loop.New("federatedResourceQuotaSync", 2, s.reconcile)
 	subscribe(h, s.Loop)
+	queueAll := func() {
+		for _, q := range h.Quotas.All() {
+			s.AddLowPriority(client.ObjectKeyFromObject(q))
+		}
+	}
+	h.OnLimit(func(string) { queueAll() })
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if !c.Replay && c.Old == nil {
-			for _, q := range h.Quotas.All() {
-				s.AddLowPriority(client.ObjectKeyFromObject(q))
-			}
+			queueAll()
 		}
 	})
 	return s
@@ -81,6 +85,8 @@ func (s *Sync) reconcile(ctx context.Context, name types.NamespacedName) error {
 		cluster := assignment.ClusterName
 		if slices.ContainsFunc(rivals, func(w *workv1alpha1.Work) bool { return workmeta.ClusterOf(w) == cluster }) {
 			s.warn(q, cluster, "a policy sends a ResourceQuota template of the same name there: rename one of them")
+		} else if s.hub.Open(cluster) && !s.hub.OpenTo(q.Namespace, cluster) {
+			s.warn(q, cluster, s.hub.Limit(q.Namespace).Why())
 		} else if s.hub.Open(cluster) {
 			wanted = append(wanted, workmeta.AddManifest(workmeta.NewOwned(ownerKey(name), cluster, "quota"), &corev1.ResourceQuota{
 				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ResourceQuota"},

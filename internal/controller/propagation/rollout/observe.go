@@ -18,6 +18,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/failover"
 	"github.com/skein-dev/skein/internal/plan/rollout"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -44,9 +45,10 @@ func (r *Reconciler) observeClusters(ctx context.Context, status *fleetv1alpha1.
 		for _, work := range r.hub.WorksOf(w.Template.Key()) {
 			works[workmeta.ClusterOf(work)] = work
 		}
+		limit := r.hub.Limit(tenancy.NamespaceOf(w.Template.Key()))
 		for _, target := range bindingmeta.Targets(w.binding) {
 			cluster := r.hub.Cluster(target.Cluster)
-			if target.Frozen || cluster == nil || cluster.DeletionTimestamp != nil {
+			if target.Frozen || cluster == nil || cluster.DeletionTimestamp != nil || !limit.Allows(cluster) {
 				continue
 			}
 			if clusters[cluster.Name] == nil {

@@ -81,6 +81,7 @@ func (r *Reconciler) subscribe() {
 			r.queue("")
 		}
 	})
+	h.OnLimit(r.queue)
 	onKind := func(schema.GroupKind) { r.queue("") }
 	h.Templates.OnKind(onKind)
 	h.Templates.OnServed(func() { r.queue("") })

@@ -24,11 +24,15 @@ func (r *Reconciler) subscribeExposures() {
 			queue(c.Priority(), c.Latest())
 		}
 	})
+	queueAll := func() {
+		for _, service := range r.hub.Services.All() {
+			queue(informer.LowPriority, service)
+		}
+	}
+	r.hub.OnLimit(func(string) { queueAll() })
 	r.hub.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if c.Old == nil && !c.Replay {
-			for _, service := range r.hub.Services.All() {
-				queue(informer.LowPriority, service)
-			}
+			queueAll()
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -70,6 +71,8 @@ func (f fleet) Clusters() []*clusterv1alpha1.Cluster {
 	slices.SortFunc(clusters, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return clusters
 }
+
+func (f fleet) Limit(namespace string) tenancy.Limit { return f.hub.Limit(namespace) }
 
 func (f fleet) NameTaken(namespace, name string) bool {
 	return f.hub.Bindings.Get(namespace, name) != nil

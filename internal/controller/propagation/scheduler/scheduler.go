@@ -26,6 +26,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/placement"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -111,6 +112,11 @@ func (r *Reconciler) schedule(ctx context.Context, key template.Key, hasTurn boo
 		return 0, r.hub.Bindings.Delete(ctx, in.Current)
 	case !hasTurn && (plan.UsesQuota || plan.Contended && changesShares(in.Current, plan)):
 		return bindingmeta.Priority(plan.Binding), errContended
+	}
+	if len(bindingmeta.Targets(in.Current)) == 0 {
+		if err := r.hub.ConfirmLimit(ctx, tenancy.NamespaceOf(key), bindingmeta.Targets(plan.Binding)); err != nil {
+			return 0, err
+		}
 	}
 	if err := r.store(ctx, t, in.Current, plan); err != nil {
 		return 0, err

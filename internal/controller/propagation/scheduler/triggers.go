@@ -41,6 +41,7 @@ func (r *Reconciler) subscribe(ctx context.Context) {
 	r.interpreters.OnChange(r.queueKind)
 	h.Policies.Subscribe(r.policyChanged)
 	h.Clusters.Subscribe(r.clusterChanged)
+	h.OnLimit(func(namespace string) { r.queue.Add(h.Limited(namespace)...) })
 	h.Overrides.Subscribe(r.overrideChanged)
 	h.Bindings.Subscribe(func(c informer.Change[workv1alpha2.Binding]) { r.bindingChanged(ctx, c) })
 	h.Works.Subscribe(r.workChanged)

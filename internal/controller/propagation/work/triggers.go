@@ -37,6 +37,7 @@ func (r *Reconciler) subscribe() {
 		}
 	})
 	h.Clusters.Subscribe(r.clusterChanged)
+	h.OnLimit(func(namespace string) { r.AddLowPriority(h.Limited(namespace)...) })
 	h.Templates.OnKind(func(kind schema.GroupKind) {
 		r.AddLowPriority(h.KeysOfKind(kind)...)
 		r.Add(r.waiters.takeKind(kind)...)

@@ -25,6 +25,7 @@ import (
 	"github.com/skein-dev/skein/internal/plan/dispatch"
 	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/removal"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 )
 
 // parallelWrites is how many of one template's Works are written at once.
@@ -72,7 +73,7 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	}
 	in := dispatch.Input{
 		Template: t, Kind: kind, Binding: b, Overrides: r.hub.OverridesFor(key.Namespace),
-		Cluster: r.hub.Cluster, Fleet: r.hub.UID, Works: works,
+		Cluster: r.hub.Cluster, Limit: r.hub.Limit(tenancy.NamespaceOf(key)), Fleet: r.hub.UID, Works: works,
 		BesideWorkload: func(cluster string) bool { return r.besideWorkload(b, cluster) },
 	}
 	unrecorded := false

@@ -67,13 +67,17 @@ type Hub struct {
 	Quotas            *Collection[*policyv1alpha1.FederatedResourceQuota]
 	Services          *Collection[*networkingv1alpha1.MultiClusterService]
 	Rollouts          *Collection[fleetv1alpha1.Rollout]
+	Tenants           *Collection[*fleetv1alpha1.Tenant]
 	Snapshots         *Collection[fleetv1alpha1.Snapshot]
 
 	// Claims indexes Policies by what they select.
 	Claims *claim.Index
 
-	host   client.Client
-	fleets fleetclient.FleetInterface
+	host       client.Client
+	fleets     fleetclient.FleetInterface
+	tenants    fleetclient.TenantInterface
+	namespaces corev1client.NamespaceInterface
+	tenancy    tenantRules
 
 	newStandIn func(newest fleetv1alpha1.Snapshot, replicas *int32) (*template.Template, error)
 	// standIns has a *template.Template by the UID of the snapshot that it was made from.
@@ -143,6 +147,9 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		informer.From(own.RolloutSnapshots(all), &fleetv1alpha1.RolloutSnapshot{}, every),
 		informer.From(own.ClusterRolloutSnapshots(), &fleetv1alpha1.ClusterRolloutSnapshot{}, every))
 	h.indexRollouts()
+	h.tenants, h.namespaces = own.Tenants(), fleet.CoreV1().Namespaces()
+	h.Tenants = collect[*fleetv1alpha1.Tenant](h, toFleet, informer.From(h.tenants, &fleetv1alpha1.Tenant{}, every))
+	h.followTenants()
 	h.InterpretWith(ctx, interpreter.NewRegistry())
 
 	h.Bindings.Index(byTemplate, func(b workv1alpha2.Binding) []string { return []string{bindingmeta.KeyOf(b).String()} })

@@ -72,6 +72,18 @@ func TestServicesAcrossClusters(t *testing.T) {
 		consumer.AwaitFields("endpointslices", addresses, "10.0.2.1")
 	})
 
+	h.Run("a cluster that leaves the Tenant neither gets endpoints nor gives any", func(_ *testing.T, h *hubtest.Hub) {
+		h.Fleet.Apply(manifest.Service("web") + multiClusterService("") + manifest.Propagate("v1", "Service", manifest.To("member2")))
+		serve(h, "member1", "10.0.1.1")
+		serve(h, "member2", "10.0.2.1")
+		h.Member("member1").AwaitFields("endpointslices", addresses, "10.0.1.1 10.0.2.1")
+		h.Member("member2").AwaitFields("endpointslices", addresses, "10.0.1.1 10.0.2.1")
+		h.Fleet.Apply(manifest.Tenant("member1"))
+		h.Member("member1").AwaitFields("endpointslices", addresses, "10.0.1.1")
+		h.Member("member2").AwaitFields("endpointslices", addresses, "10.0.2.1")
+		h.WantAcross("services/web", manifest.Name, "web web") // Its policy has nowhere else to put it.
+	})
+
 	h.Run("a member's own Service of the same name is given no endpoints", func(_ *testing.T, h *hubtest.Hub) {
 		h.Member("member2").Apply(manifest.Service("web"))
 		serve(h, "member1", "10.0.1.1")

@@ -41,6 +41,14 @@ func newController(h *hubcache.Hub, name string, reconcile func(context.Context,
 	h.Services.Subscribe(func(c informer.Change[*networkingv1alpha1.MultiClusterService]) {
 		l.AddWithPriority(c.Priority(), client.ObjectKeyFromObject(c.Latest()))
 	})
+	h.OnLimit(func(string) {
+		for _, work := range h.Works.All() {
+			queue(work, informer.LowPriority)
+		}
+		for _, service := range h.Services.All() {
+			l.AddLowPriority(client.ObjectKeyFromObject(service))
+		}
+	})
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if !c.Replay && (c.SpecChanged() || clustermeta.Down(c.Old) != clustermeta.Down(c.New)) {
 			for _, work := range h.Works.In(clusterv1alpha1.ExecutionNamespace(c.Latest().Name)) {
@@ -67,7 +75,7 @@ func NewImportDispatch(h *hubcache.Hub) *Controller {
 func NewServiceDispatch(h *hubcache.Hub) *Controller {
 	return newController(h, "endpointsliceDispatch", func(ctx context.Context, name types.NamespacedName) error {
 		service := h.Services.Get(name.Namespace, name.Name)
-		roles, copies := services.RolesOf(service, h.Clusters.All()), withCopy(h, services.Key(services.ServiceKind, name))
+		roles, copies := services.RolesOf(service, h.ClustersFor(name.Namespace)), withCopy(h, services.Key(services.ServiceKind, name))
 		route := endpoints.Route{
 			Owner:     services.Key(services.MultiClusterKind, name),
 			Providers: clustersOf(within(copies, roles.Providers)),
@@ -104,10 +112,10 @@ func deliveries(h *hubcache.Hub, owner template.Key) []*workv1alpha1.Work {
 func isRequest(work *workv1alpha1.Work) bool { return len(work.Spec.Workload.Manifests) == 0 }
 
 // withCopy returns the Works of a template whose copy is in its member. A member's own Service of the same name is not a copy, so
-// it neither provides endpoints nor receives any.
+// it neither provides endpoints nor receives any. Nor does a copy that is left outside its Tenant.
 func withCopy(h *hubcache.Hub, key template.Key) []*workv1alpha1.Work {
 	return slices.DeleteFunc(h.WorksOf(key), func(work *workv1alpha1.Work) bool {
-		return !workmeta.HasActiveCopy(work) || !h.Open(workmeta.ClusterOf(work))
+		return !workmeta.HasActiveCopy(work) || !h.OpenTo(key.Namespace, workmeta.ClusterOf(work))
 	})
 }
 

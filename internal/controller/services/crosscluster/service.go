@@ -24,7 +24,7 @@ import (
 func NewService(h *hubcache.Hub) *Controller {
 	return newController(h, "multiclusterservice", func(ctx context.Context, name types.NamespacedName) error {
 		service, key := h.Services.Get(name.Namespace, name.Name), services.Key(services.ServiceKind, name)
-		roles := services.RolesOf(service, h.Clusters.All())
+		roles := services.RolesOf(service, h.ClustersFor(name.Namespace))
 
 		var wanted []*workv1alpha1.Work
 		for _, provider := range clustersOf(within(withCopy(h, key), roles.Providers)) {
@@ -50,7 +50,7 @@ func NewService(h *hubcache.Hub) *Controller {
 // lacking returns a message for each of the clusters that has none of the Service's Works.
 func lacking(clusters []string, works []*workv1alpha1.Work) (problems []string) {
 	if len(clusters) == 0 {
-		return []string{"no cluster takes part: spec.types must have CrossCluster, and the clusters must have joined"}
+		return []string{"no cluster takes part: spec.types must have CrossCluster, and the clusters must have joined and be among those that the namespace may use"}
 	}
 	present := clustersOf(works)
 	for _, cluster := range clusters {

@@ -81,6 +81,11 @@ func To(clusters ...string) string {
 	return "placement: {clusterAffinity: {clusterNames: [" + strings.Join(clusters, ", ") + "]}}"
 }
 
+// Tenant is named after the client's namespace, and gives that these clusters.
+func Tenant(clusters ...string) string {
+	return Object("fleet.skein.dev/v1alpha1", "Tenant", "$NS", "spec: {namespaces: [$NS], clusters: {clusterNames: ["+strings.Join(clusters, ", ")+"]}}")
+}
+
 // Cluster is in Push mode, and has more of its spec.
 func Cluster(name, spec string) string {
 	return Object("cluster.karmada.io/v1alpha1", "Cluster", name, "spec: {syncMode: Push, "+spec+"}")
