@@ -30,6 +30,7 @@ import (
 	"github.com/skein-dev/skein/internal/apiserver/fleetendpoint"
 	"github.com/skein-dev/skein/internal/apiserver/history"
 	"github.com/skein-dev/skein/internal/apiserver/proxy"
+	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/apiserver/throttle"
 	"github.com/skein-dev/skein/internal/kube/version"
 	"github.com/skein-dev/skein/internal/storage"
@@ -109,13 +110,15 @@ func (o *options) serve(ctx context.Context, host *host, store *storage.Store) (
 	routes := operations{store: store, embedded: len(o.etcd.ServerList) == 0}.routes(config)
 	fleetAuthorizer := authz.Fleet(hostAuthorizer)
 	config.Authorization.Authorizer = authz.Aggregated(hostAuthorizer)
-	if err := o.addAdmission(config, host, hostAuthorizer, fleetAuthorizer, uid); err != nil {
+	directory, err := o.addAdmission(config, groups, host, hostAuthorizer, fleetAuthorizer, uid)
+	if err != nil {
 		return err
 	}
+	tenants := teams.New(ctx, directory, fleetAuthorizer, host.client.RbacV1())
 	completed := config.Complete(nil)
 	endpoint, err := fleetendpoint.New(ctx, fleetendpoint.Config{
-		Aggregated: config, Scheme: scheme, Groups: groups, Store: fleetendpoint.Cascading(store), Authorizer: fleetAuthorizer,
-		Host: host.client, Members: pool, Routes: routes,
+		Aggregated: config, Scheme: scheme, Groups: groups, Store: fleetendpoint.Cascading(store), Authorizer: tenants.Authorizer(),
+		Teams: tenants, Host: host.client, Members: pool, Routes: routes,
 	})
 	if err != nil {
 		return err
@@ -171,16 +174,19 @@ func (o *options) config(scheme *runtime.Scheme) (*genericapiserver.Config, erro
 	return config, nil
 }
 
-// addAdmission puts Skein's plugins around the host's.
-func (o *options) addAdmission(config *genericapiserver.Config, host *host, hostAuthorizer, fleetAuthorizer authorizer.Authorizer, uid types.UID) error {
+// addAdmission puts Skein's plugins around the host's. It returns their directory of Tenants.
+func (o *options) addAdmission(
+	config *genericapiserver.Config, groups []*genericapiserver.APIGroupInfo, host *host, hostAuthorizer, fleetAuthorizer authorizer.Authorizer, uid types.UID,
+) (*teams.Directory, error) {
 	loopback := fleetendpoint.Loopback(config.LoopbackClientConfig)
 	kubeClient, kubeErr := kubernetes.NewForConfig(loopback)
 	skeinClient, skeinErr := versioned.NewForConfig(loopback)
 	metadataClient, metadataErr := metadata.NewForConfig(loopback)
 	if err := errors.Join(kubeErr, skeinErr, metadataErr); err != nil {
-		return err
+		return nil, err
 	}
 	factory := informers.NewSharedInformerFactory(kubeClient, 0)
+	directory := teams.NewDirectory(groups, factory.Core().V1().Namespaces().Lister())
 	config.AdmissionControl = admit.New(admit.Config{
 		Host:                 host.client,
 		HostAuthorizer:       hostAuthorizer,
@@ -191,11 +197,13 @@ func (o *options) addAdmission(config *genericapiserver.Config, host *host, host
 		Metadata:             metadataClient,
 		Namespaces:           factory.Core().V1().Namespaces().Lister(),
 		Authorizer:           fleetAuthorizer,
+		Tenants:              directory,
 		FleetUID:             uid,
 	})
-	return config.AddPostStartHook("fleet-namespaces", func(ctx genericapiserver.PostStartHookContext) error {
+	return directory, config.AddPostStartHook("fleet-namespaces", func(ctx genericapiserver.PostStartHookContext) error {
 		createDefaultNamespace(ctx, kubeClient)
 		factory.Start(ctx.Done())
+		factory.WaitForCacheSync(ctx.Done()) // Without its labels, a namespace would seem to be in no Tenant.
 		installCRDs(ctx, metadataClient)
 		return nil
 	})

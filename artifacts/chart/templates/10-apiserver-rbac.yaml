@@ -25,6 +25,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, clusterrolebindings]
     verbs: [list]
+  # In which namespaces to look for a user's Tenants.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [watch]
   # Whom the cluster proxy may act as, through a Pull member's tunnel.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]

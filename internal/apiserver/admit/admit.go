@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/skein-dev/skein/internal/apiserver/authz"
+	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
@@ -34,6 +35,7 @@ type Config struct {
 	Skein      versioned.Interface
 	Metadata   metadata.Interface
 	Namespaces corev1listers.NamespaceLister
+	Tenants    *teams.Directory
 
 	// Authorizer is the fleet endpoint's.
 	Authorizer authorizer.UnconditionalAuthorizer
@@ -51,13 +53,14 @@ func New(c Config) admission.Interface {
 		deliverable{writes},
 		mayOverride{writes, c.Authorizer},
 		mayPropagate{writes, c.Authorizer},
+		mayChangeTenants{admission.NewHandler(admission.Update), c.Authorizer, c.Tenants},
 		credentialUse{writes, c.HostAuthorizer},
 		uniqueCluster{
 			Handler:      admission.NewHandler(admission.Create, admission.Update, admission.Delete),
 			clusters:     c.Skein.ClusterV1alpha1().Clusters(),
 			reservations: c.Fleet.CoordinationV1().Leases(metav1.NamespaceDefault),
 		},
-		policyWarnings{writes, c.Authorizer, c.Fleet.Discovery(), c.Metadata, c.Skein},
+		policyWarnings{writes, c.Authorizer, c.Fleet.Discovery(), c.Metadata, c.Skein, c.Tenants},
 		// Last, so that a refused object leaves no namespace behind.
 		namespaces{
 			Handler:  admission.NewHandler(admission.Create, admission.Delete),

@@ -17,10 +17,14 @@ type references struct {
 	Placement *policyv1alpha1.Placement
 	// Stages has the clusters of each stage of a rollout.
 	Stages []*policyv1alpha1.ClusterAffinity
+	// Granted is a Tenant's clusters.
+	Granted *policyv1alpha1.ClusterAffinity
 }
 
 type clusterReference struct {
 	Path, Name string
+	// Excluded is true of a cluster that is named only to be left out.
+	Excluded bool
 }
 
 // referencesOf reports false if obj is no policy.
@@ -59,6 +63,9 @@ func referencesOf(obj runtime.Object) (references, bool) {
 		for i, consumer := range policy.Spec.ConsumerClusters {
 			r.addName(path.Child("consumerClusters").Index(i).Child("name"), consumer.Name)
 		}
+	case *fleetv1alpha1.Tenant:
+		r.Granted = policy.Spec.Clusters
+		r.addAffinity(path.Child("clusters"), r.Granted)
 	default:
 		return r, false
 	}
@@ -91,7 +98,9 @@ func (r *references) addPlacement(path *field.Path, p *policyv1alpha1.Placement)
 func (r *references) addAffinity(path *field.Path, a *policyv1alpha1.ClusterAffinity) {
 	if a != nil {
 		r.addNames(path.Child("clusterNames"), a.ClusterNames)
-		r.addNames(path.Child("exclude"), a.Exclude)
+		for i, name := range a.Exclude {
+			r.Clusters = append(r.Clusters, clusterReference{Path: path.Child("exclude").Index(i).String(), Name: name, Excluded: true})
+		}
 	}
 }
 
@@ -102,5 +111,5 @@ func (r *references) addNames(path *field.Path, names []string) {
 }
 
 func (r *references) addName(path *field.Path, name string) {
-	r.Clusters = append(r.Clusters, clusterReference{path.String(), name})
+	r.Clusters = append(r.Clusters, clusterReference{Path: path.String(), Name: name})
 }

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,23 +18,27 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/klog/v2"
 
+	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/plan/affinity"
 	"github.com/skein-dev/skein/internal/plan/schedule"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
 // warningBudget is the most time that computing warnings may add to a write.
 const warningBudget = 2 * time.Second
 
-// policyWarnings warns a policy's author about clusters, kinds and templates that the policy names and that do not exist. It
-// refuses nothing, since they may be created later.
+// policyWarnings warns a policy's author about clusters, kinds and templates that the policy names and that do not exist, or are
+// outside its Tenant. It refuses nothing, since that may change.
 type policyWarnings struct {
 	*admission.Handler
 	authorizer authorizer.UnconditionalAuthorizer
 	discovery  discovery.DiscoveryInterfaceWithContext
 	fleet      metadata.Interface
 	skein      versioned.Interface
+	tenants    *teams.Directory
 }
 
 func (p policyWarnings) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
@@ -53,42 +58,73 @@ func (p policyWarnings) Validate(ctx context.Context, a admission.Attributes, _ 
 }
 
 func (p policyWarnings) warn(ctx context.Context, a admission.Attributes, named references) error {
-	if len(named.Clusters) > 0 {
-		clusters, err := p.fleet.Resource(clusterv1alpha1.SchemeGroupVersion.WithResource("clusters")).List(ctx, metav1.ListOptions{})
+	if len(named.Clusters) > 0 || len(named.Stages) > 0 || named.Placement != nil || named.Granted != nil {
+		limits, err := p.limitsOf(ctx, a.GetNamespace(), named.Selectors)
 		if err != nil {
 			return err
 		}
-		joined := sets.New[string]()
-		for _, cluster := range clusters.Items {
-			joined.Insert(cluster.Name)
+		list, err := p.skein.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
 		}
-		for _, cluster := range named.Clusters {
-			if !joined.Has(cluster.Name) {
-				warning.AddWarning(ctx, "", fmt.Sprintf("%s: no cluster named %q has joined", cluster.Path, cluster.Name))
-			}
+		for _, limit := range limits { // The server drops a warning that is repeated.
+			clusters := limit.Allowed(tenancy.Pointers(list.Items))
+			checkNames(ctx, named.Clusters, clusters, limit)
+			checkAffinities(ctx, named, clusters, limit)
 		}
-	}
-	if err := p.checkAffinities(ctx, named); err != nil {
-		return err
 	}
 	return p.checkSelectors(ctx, a, named.Selectors)
 }
 
-func (p policyWarnings) checkAffinities(ctx context.Context, named references) error {
-	if len(named.Stages) == 0 && named.Placement == nil {
-		return nil
+// limitsOf returns the limit of a policy's namespace. For a cluster-scoped policy it returns those of the namespaces that its
+// selectors name, and no limit for a selector that names none.
+func (p policyWarnings) limitsOf(ctx context.Context, namespace string, selectors []policyv1alpha1.ResourceSelector) (limits []tenancy.Limit, _ error) {
+	namespaces := sets.New[string]()
+	for _, s := range selectors {
+		namespaces.Insert(cmp.Or(namespace, s.Namespace))
 	}
-	clusters, err := p.skein.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
+	if len(selectors) == 0 {
+		namespaces.Insert(namespace)
 	}
-	if named.Placement != nil && !slices.ContainsFunc(clusters.Items, func(c clusterv1alpha1.Cluster) bool { return schedule.Matches(named.Placement, &c) }) {
-		warning.AddWarning(ctx, "", "spec.placement: matches no cluster, so no cluster is eligible: nothing new is placed, and running copies stay where they are until one matches")
+	rules, err := p.tenants.Rules(ctx)
+	for _, name := range sets.List(namespaces) {
+		limits = append(limits, p.tenants.Limit(rules, name))
 	}
-	for i, stage := range named.Stages {
-		if selector := affinity.New(stage); !slices.ContainsFunc(clusters.Items, func(c clusterv1alpha1.Cluster) bool { return selector.Matches(&c) }) {
-			warning.AddWarning(ctx, "", fmt.Sprintf("%s: matches no cluster, so it tests nothing", field.NewPath("spec", "stages").Index(i)))
+	return limits, err
+}
+
+// checkNames does not tell a team whether a cluster that is not theirs exists.
+func checkNames(ctx context.Context, named []clusterReference, allowed []*clusterv1alpha1.Cluster, limit tenancy.Limit) {
+	names := sets.New[string]()
+	for _, cluster := range allowed {
+		names.Insert(cluster.Name)
+	}
+	for _, cluster := range named {
+		switch {
+		case names.Has(cluster.Name):
+		case !limit.Limits():
+			warning.AddWarning(ctx, "", fmt.Sprintf("%s: no cluster named %q has joined", cluster.Path, cluster.Name))
+		case !cluster.Excluded:
+			warning.AddWarning(ctx, "", fmt.Sprintf("%s: nothing is sent to %q, because %s", cluster.Path, cluster.Name, limit.Why()))
 		}
 	}
-	return nil
+}
+
+func checkAffinities(ctx context.Context, named references, clusters []*clusterv1alpha1.Cluster, limit tenancy.Limit) {
+	const nothingMoves = "nothing new is placed, and running copies stay where they are until one matches"
+	within := ""
+	if limit.Limits() {
+		within = " (" + limit.Summary() + ")"
+	}
+	if named.Placement != nil && !slices.ContainsFunc(clusters, func(c *clusterv1alpha1.Cluster) bool { return schedule.Matches(named.Placement, c) }) {
+		warning.AddWarning(ctx, "", "spec.placement: matches no cluster"+within+", so no cluster is eligible: "+nothingMoves)
+	}
+	if named.Granted != nil && !slices.ContainsFunc(clusters, affinity.New(named.Granted).Matches) {
+		warning.AddWarning(ctx, "", "spec.clusters: matches no cluster: unless another Tenant gives its namespaces one, "+nothingMoves)
+	}
+	for i, stage := range named.Stages {
+		if !slices.ContainsFunc(clusters, affinity.New(stage).Matches) {
+			warning.AddWarning(ctx, "", fmt.Sprintf("%s: matches no cluster%s, so it tests nothing", field.NewPath("spec", "stages").Index(i), within))
+		}
+	}
 }

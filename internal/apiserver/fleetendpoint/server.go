@@ -28,6 +28,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/apiserver/conversion"
 	"github.com/skein-dev/skein/internal/apiserver/members"
+	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/apiserver/view"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
@@ -43,7 +44,9 @@ type Config struct {
 
 	Store      Store
 	Authorizer authorizer.Authorizer
-	Host       kubernetes.Interface
+	// Teams narrows the requests that Authorizer allows only by a Tenant.
+	Teams *teams.Teams
+	Host  kubernetes.Interface
 	// Members has the pods that the endpoint shows.
 	Members *members.Pool
 	// Routes are more paths to serve, which are authorized as non-resource URLs.
@@ -106,9 +109,9 @@ func New(ctx context.Context, c Config) (*Server, error) {
 		return nil, err
 	}
 	var authorizing http.Handler
-	converted, chain := newOtherVersions(objects), config.BuildHandlerChainFunc
+	converted, chain, narrow := newOtherVersions(objects), config.BuildHandlerChainFunc, c.Teams.Narrow
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		api = view.Hide(keepBody(converted.route(api)))
+		api = narrow(view.Hide(keepBody(converted.route(api))))
 		authorizing = filters.WithAuthorization(api, c.Authorization.Authorizer, c.Serializer)
 		return chain(api, c)
 	}

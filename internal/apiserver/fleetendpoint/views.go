@@ -50,7 +50,7 @@ func (c Config) addViews(ctx context.Context, groups []*genericapiserver.APIGrou
 
 	core := pathsOf(groups, corev1.GroupName)
 	templates, works := core["pods"].(*podstore.REST), registry.StorageOf(c.Groups, workv1alpha1.SchemeGroupVersion.WithResource("works")).(view.Stored)
-	source := pods.NewSource(ctx, c.Members, works, templates, h.deployments)
+	source := pods.NewSource(ctx, c.Members, works, templates, h.deployments, c.Teams)
 	core["pods"] = view.Merge(templates, templates.Store, source)
 	core["events"] = pods.Events{REST: core["events"].(*eventstore.REST), Source: source}
 	maps.Copy(core, source.Subresources())

@@ -68,7 +68,7 @@ func (f Failures) Warn(ctx context.Context, what string) {
 			return
 		}
 		// A header is one line.
-		cause := strings.Join(strings.Fields(f[cluster].Error()), " ")
+		cause := strings.Join(strings.Fields(withoutAddress(f[cluster]).Error()), " ")
 		warning.AddWarning(ctx, "", fmt.Sprintf("the %s of cluster %s are not known at present: %s", what, cluster, cause))
 	}
 }

@@ -4,7 +4,10 @@ package members
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"net"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -131,5 +134,20 @@ func (p *Pool) connection(r route, configure func(protocols ...string) (*rest.Co
 
 // Unavailable is the answer to a request that needs a member which cannot be reached.
 func Unavailable(cluster string, cause error) error {
-	return apierrors.NewServiceUnavailable(fmt.Sprintf("the hub cannot reach cluster %q: %v", cluster, hubconfig.Cause(cause)))
+	return apierrors.NewServiceUnavailable(fmt.Sprintf("the hub cannot reach cluster %q: %v", cluster, withoutAddress(cause)))
+}
+
+// withoutAddress returns the cause of a failed request without the member's address, which a team may not read. The Cluster's
+// conditions have it.
+func withoutAddress(err error) error {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("looking up its address: " + lookup.Err)
+	}
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		return withoutAddress(operation.Err)
+	}
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return errors.New("its certificate is for another name than its address")
+	}
+	return hubconfig.Cause(err)
 }

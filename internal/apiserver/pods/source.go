@@ -38,10 +38,16 @@ type ReplicaSets interface {
 	ReplicaSetAt(ctx context.Context, namespace string, deployment metav1.OwnerReference, generation int64) (*podview.ReplicaSet, error)
 }
 
+// Tenants says why a namespace may not use a cluster, or "" if it may.
+type Tenants interface {
+	WhyOutside(ctx context.Context, namespace, cluster string) (string, error)
+}
+
 // Source has the views of pods.
 type Source struct {
 	pool        *members.Pool
 	replicaSets ReplicaSets
+	tenants     Tenants
 	// templates are the stored Pods.
 	templates rest.Getter
 	sessions  *view.Shared[struct{}, *session]
@@ -50,8 +56,8 @@ type Source struct {
 var _ view.Source = (*Source)(nil)
 
 // NewSource returns a source that watches nothing until somebody looks. Its watches end with ctx.
-func NewSource(ctx context.Context, pool *members.Pool, works view.Stored, templates rest.Getter, replicaSets ReplicaSets) *Source {
-	s := &Source{pool: pool, replicaSets: replicaSets, templates: templates}
+func NewSource(ctx context.Context, pool *members.Pool, works view.Stored, templates rest.Getter, replicaSets ReplicaSets, tenants Tenants) *Source {
+	s := &Source{pool: pool, replicaSets: replicaSets, tenants: tenants, templates: templates}
 	s.sessions = view.NewShared(ctx, clock.RealClock{}, view.Linger, func(ctx context.Context, _ struct{}) *session { return s.newSession(ctx, works) })
 	return s
 }

@@ -61,6 +61,14 @@ func (s stream) Connect(ctx context.Context, name string, _ runtime.Object, _ re
 	if err != nil {
 		return nil, err
 	}
+	if authz.EntersPod(s.name) {
+		cluster := pod.lineage.Copy.Cluster
+		if why, err := s.source.tenants.WhyOutside(ctx, pod.Namespace, cluster); err != nil {
+			return nil, err
+		} else if why != "" {
+			return nil, apierrors.NewForbidden(corev1.Resource("pods/"+s.name), name, fmt.Errorf("the pod is left in cluster %s, and %s", cluster, why))
+		}
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		pod.connection.Forward(path.Join("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, s.name), r.URL.RawQuery).ServeHTTP(w, r)
 	}), nil

@@ -103,6 +103,15 @@ func (c *Callers) connect(ctx context.Context, name string) (*members.Connection
 	return connection.As(identity), nil
 }
 
+// connectForTeam is for a read that the hub has authorized in full. A team has no rights in the member, which sees Skein's account.
+func (c *Callers) connectForTeam(ctx context.Context, name string) (*members.Connection, error) {
+	connection, err := c.pool.Connect(ctx, name)
+	if err != nil {
+		return nil, members.Unavailable(name, err)
+	}
+	return connection, nil
+}
+
 // rules returns what an impersonator of the cluster would be granted. An agent may impersonate anyone, and this limit gives a caller
 // the same groups in a Pull member as in a Push member.
 func (h hostRBAC) rules(ctx context.Context, cluster string) ([]rbacv1.PolicyRule, error) {

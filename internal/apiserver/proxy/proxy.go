@@ -13,7 +13,9 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/discovery"
 
+	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
@@ -64,19 +66,35 @@ func (*storage) ConnectMethods() []string {
 	return []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
 }
 
-// Connect is called once the host has let the caller use this cluster's proxy.
+// Connect is called once the host has let the caller use this cluster's proxy, or a Tenant has allowed this one read.
 func (s *storage) Connect(ctx context.Context, name string, _ runtime.Object, _ rest.Responder) (http.Handler, error) {
 	info, _ := request.RequestInfoFrom(ctx)
 	path, err := memberPath(info.Path, name)
 	if err != nil {
 		return nil, err
 	}
-	connection, err := s.callers.connect(ctx, name)
+	connect := s.callers.connect
+	if teams.Narrowed(ctx) {
+		connect = s.callers.connectForTeam
+	}
+	connection, err := connect(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	query, _ := ctx.Value(queryKey{}).(string)
+	if teams.Narrowed(ctx) && path == "/api" {
+		return onlyAggregated(connection.Forward(path, query)), nil
+	}
 	return connection.Forward(path, query), nil
+}
+
+// onlyAggregated asks for discovery in its aggregated form, since the older one has the member's address.
+func onlyAggregated(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		r.Header.Set("Accept", discovery.AcceptV2)
+		next.ServeHTTP(w, r)
+	})
 }
 
 // memberPath returns what follows the proxy's own path. It rejects "..", since an endpoint may be one path of a gateway to many

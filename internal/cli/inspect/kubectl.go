@@ -123,7 +123,7 @@ func newExec(connect Connect, streams genericiooptions.IOStreams) *cobra.Command
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := m.probe(cmd.Context(), m.names[0]); err != nil {
+		if err := m.probe(cmd.Context(), m.hub.Member(m.names[0])); err != nil {
 			return fmt.Errorf("%s: %w", m.names[0], err)
 		}
 		m.flags.WrapConfigFn = func(config *rest.Config) *rest.Config { return hubconfig.New(config).Member(m.names[0]) }

@@ -28,6 +28,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
@@ -75,11 +76,14 @@ func (m *members) resolve(ctx context.Context) (err error) {
 		m.names = slices.Compact(slices.Sorted(slices.Values(m.names)))
 		return nil
 	}
-	client, err := versioned.NewForConfig(m.hub.Host)
-	if err != nil {
+	var clusters *clusterv1alpha1.ClusterList
+	_, err = orAsTeam(m.hub.Host, m.hub.Fleet, func(config *rest.Config) error {
+		client, err := versioned.NewForConfig(config)
+		if err == nil {
+			clusters, err = client.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+		}
 		return err
-	}
-	clusters, err := client.ClusterV1alpha1().Clusters().List(ctx, metav1.ListOptions{})
+	})
 	if err != nil {
 		return fmt.Errorf("cannot list the members, so name them with --clusters: %w", err)
 	}
@@ -94,10 +98,30 @@ func (m *members) resolve(ctx context.Context) (err error) {
 
 func (m *members) timeout() time.Duration { return cmp.Or(m.hub.Host.Timeout, defaultTimeout) }
 
+// orAsTeam makes a request of the host. If that is forbidden it tries the fleet endpoint, which knows the rights that a Tenant gives.
+// It returns the configuration that it used last.
+func orAsTeam(host, fleet *rest.Config, request func(*rest.Config) error) (*rest.Config, error) {
+	refusal := request(host)
+	if !apierrors.IsForbidden(refusal) {
+		return host, refusal
+	}
+	if err := request(fleet); !apierrors.IsForbidden(err) {
+		return fleet, err
+	}
+	return host, refusal
+}
+
+// reach returns the way to a member that answers.
+func (m *members) reach(ctx context.Context, name string) (*rest.Config, error) {
+	asTeam := m.hub.Member(name)
+	asTeam.Host = m.hub.Fleet.Host + hubconfig.ProxyPath(name)
+	return orAsTeam(m.hub.Member(name), asTeam, func(config *rest.Config) error { return m.probe(ctx, config) })
+}
+
 // probe returns an error that says why a member does not answer, or nil. kubectl begins with discovery, which would lose the
 // reason.
-func (m *members) probe(ctx context.Context, name string) error {
-	client, err := discovery.NewDiscoveryClientForConfig(m.hub.Member(name))
+func (m *members) probe(ctx context.Context, member *rest.Config) error {
+	client, err := discovery.NewDiscoveryClientForConfig(member)
 	if err != nil {
 		return err
 	}
@@ -117,11 +141,11 @@ func (m *members) each(cmd *cobra.Command, requestTimeout time.Duration, run fun
 	var running sync.WaitGroup
 	for i, name := range m.names {
 		running.Go(func() {
-			if err := m.probe(cmd.Context(), name); err != nil {
+			config, err := m.reach(cmd.Context(), name)
+			if err != nil {
 				outcome.fail(name, err)
 				return
 			}
-			config := m.hub.Member(name)
 			config.Timeout = requestTimeout
 			factory, err := newFactory(config, m.flags.ToRawKubeConfigLoader())
 			if err == nil {

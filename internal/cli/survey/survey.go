@@ -18,6 +18,7 @@ import (
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/plan/strayreport"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
@@ -55,7 +56,8 @@ func collectionWhere[List runtime.Object](client informer.Client[List], example 
 	}
 }
 
-// Open surveys the given namespaces. Given none, it surveys all namespaces or, if that is forbidden, the namespace home.
+// Open surveys the given namespaces. Given none, it surveys all namespaces or, if that is forbidden, the user's Tenants'
+// namespaces or else the namespace home.
 func Open(ctx context.Context, h hubconfig.Hub, namespaces []string, home string) (*Survey, error) {
 	if err := h.Check(ctx); err != nil {
 		return nil, err
@@ -63,6 +65,16 @@ func Open(ctx context.Context, h hubconfig.Hub, namespaces []string, home string
 	client, err := versioned.NewForConfig(h.Host)
 	if err != nil {
 		return nil, err
+	}
+	// Only the fleet endpoint serves a team, and only the host serves one who has no fleet access.
+	shared, err := versioned.NewForConfig(h.Fleet)
+	if err != nil {
+		return nil, err
+	}
+	if own := teamsNamespaces(ctx, shared); own == nil {
+		shared = client
+	} else if len(namespaces) == 0 {
+		namespaces = own
 	}
 	s := &Survey{hub: h, source: overview.Source{Server: h.Host.Host}}
 	if s.templates, err = newTemplates(h.Fleet); err != nil {
@@ -84,8 +96,8 @@ func Open(ctx context.Context, h hubconfig.Hub, namespaces []string, home string
 		return collectionOf(client.FleetV1alpha1().RolloutPolicies(namespace), &fleetv1alpha1.RolloutPolicy{})
 	}
 
-	add(collectionOf(client.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}), "Clusters: they are known only by name")
-	add(collectionOf(client.FleetV1alpha1().ClusterRolloutPolicies(), &fleetv1alpha1.ClusterRolloutPolicy{}), "ClusterRolloutPolicies")
+	add(collectionOf(shared.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}), "Clusters: they are known only by name")
+	add(collectionOf(shared.FleetV1alpha1().ClusterRolloutPolicies(), &fleetv1alpha1.ClusterRolloutPolicy{}), "ClusterRolloutPolicies")
 	if len(namespaces) == 0 {
 		s.whole = add(collectionOf(client.WorkV1alpha2().ClusterResourceBindings(), &workv1alpha2.ClusterResourceBinding{}), "cluster-scoped workloads")
 		s.templates.clusterScoped = s.whole
@@ -107,8 +119,22 @@ func Open(ctx context.Context, h hubconfig.Hub, namespaces []string, home string
 	if err == nil && len(s.collections) == 0 {
 		err = errors.New("your credentials may read neither clusters nor workloads: name a namespace of yours with --namespace, or ask for the role skein-view")
 	}
-	add(collectionOf(client.FleetV1alpha1().Fleets(), &fleetv1alpha1.Fleet{}), "the Fleet: it may be on hold")
+	add(collectionOf(shared.FleetV1alpha1().Fleets(), &fleetv1alpha1.Fleet{}), "the Fleet: it may be on hold")
 	return s, err
+}
+
+// teamsNamespaces returns the namespaces of the user's Tenants, or nil unless the user reads as a team.
+func teamsNamespaces(ctx context.Context, fleet versioned.Interface) (namespaces []string) {
+	tenants, err := fleet.FleetV1alpha1().Tenants().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil // What cannot be read without a Tenant is then noted as unread.
+	}
+	for _, tenant := range tenants.Items {
+		if tenancy.IsNarrowed(&tenant) {
+			namespaces = append(namespaces, tenant.Spec.Namespaces...)
+		}
+	}
+	return namespaces
 }
 
 // add keeps a collection if the user may list it, and otherwise notes it as unread.
