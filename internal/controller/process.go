@@ -11,6 +11,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/controller/cluster/agentcsr"
 	"github.com/skein-dev/skein/internal/controller/cluster/agents"
+	"github.com/skein-dev/skein/internal/controller/cluster/clusterprofile"
 	"github.com/skein-dev/skein/internal/controller/cluster/lifecycle"
 	"github.com/skein-dev/skein/internal/controller/cluster/remedy"
 	"github.com/skein-dev/skein/internal/controller/cluster/unifiedauth"
@@ -104,6 +105,13 @@ func (p *process) assemble(ctx context.Context, h *hubcache.Hub) ([]func(context
 			return nil, err
 		}
 		controllers = append(controllers, auth.Run)
+	}
+	if p.enabled.Has(nameClusterProfile) {
+		profiles, err := clusterprofile.New(h, p.config.Host, clusterprofile.DiscoveryInterval)
+		if err != nil {
+			return nil, err
+		}
+		controllers = append(controllers, profiles.Run)
 	}
 	if p.enabled.Has(nameBinding) {
 		controllers = append(controllers, work.New(h, interpreters, statuses).Run, rollout.New(h, interpreters, now).Run)

@@ -20,6 +20,8 @@ const (
 	nameUnifiedAuth   = "unifiedAuth"
 	nameWorkStatus    = "workStatus"
 
+	nameClusterProfile = "clusterProfile"
+
 	nameFederatedHPA   = "federatedHorizontalPodAutoscaler"
 	nameCronHPA        = "cronFederatedHorizontalPodAutoscaler"
 	nameHPAMarker      = "hpaScaleTargetMarker"
@@ -46,7 +48,7 @@ const (
 
 var known = []string{
 	nameCluster, nameClusterStatus, nameNamespace, nameBinding, nameBindingStatus, nameExecution, nameWorkStatus, nameUnifiedAuth,
-	nameAgentCSRApproving, nameGracefulEviction, nameApplicationFailover, nameRemedy, nameWorkloadRebalancer,
+	nameAgentCSRApproving, nameGracefulEviction, nameApplicationFailover, nameRemedy, nameWorkloadRebalancer, nameClusterProfile,
 	nameFederatedHPA, nameCronHPA, nameHPAMarker, nameReplicasSyncer, nameQuotaSync, nameQuotaStatus,
 	nameServiceExport, nameEndpointSlice, nameServiceImport, nameMultiClusterService, nameEndpointSliceCollect, nameEndpointSliceDispatch,
 }

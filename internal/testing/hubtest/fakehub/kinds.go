@@ -21,6 +21,7 @@ coordination.k8s.io/v1 Lease
 discovery.k8s.io/v1 EndpointSlice
 rbac.authorization.k8s.io/v1 *ClusterRole *ClusterRoleBinding RoleBinding
 apiextensions.k8s.io/v1 *CustomResourceDefinition
+multicluster.x-k8s.io/v1alpha1 ClusterProfile
 multicluster.x-k8s.io/v1beta1 ServiceExport ServiceImport
 example.com/v1 Gadget Widget
 apps.karmada.io/v1alpha1 *WorkloadRebalancer
