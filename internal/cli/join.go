@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/kubernetes/pkg/util/taints"
 
 	"github.com/skein-dev/skein/internal/cli/membership"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
@@ -24,11 +26,17 @@ func newJoinCommand() *cobra.Command {
 		Long: `Add a cluster to the fleet, and wait until it is ready.
 
 This makes a ServiceAccount in the member and stores its token on the host. Run it again to repair that
-credential or to change the cluster: what the flags name is updated, and the rest is kept.`,
+credential or to change the cluster: what the flags name is updated, and the rest is kept. If the hub cannot
+use the address and the token, nothing is left behind.
+
+A cluster that was rebuilt joins again under its name, and gets its copies back.`,
 		Example: "  skein join paris --cluster-kubeconfig paris.kubeconfig --region eu-west --labels env=prod",
 		Args:    cobra.MatchAll(oneName, clusterName),
 	}
 	hubFlags, memberFlags, traitFlags := addHubFlags(cmd.Flags()), addMemberFlags(cmd.Flags()), addTraitFlags(cmd.Flags())
+	var options membership.JoinOptions
+	addAccountFlags(cmd.Flags(), &options.Namespace, &options.Replace)
+	cmd.Flags().StringVar(&options.Endpoint, "cluster-api-endpoint", "", "URL at which the hub reaches the member's API server, if not the kubeconfig's.")
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "How long to wait for the cluster to be ready.")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, name := cmd.Context(), args[0]
@@ -36,9 +44,13 @@ credential or to change the cluster: what the flags name is updated, and the res
 			return errors.New("say which cluster to join, with --cluster-kubeconfig or --cluster-context")
 		}
 		traits, err := traitFlags.traits()
-		if err != nil {
+		if err := errors.Join(err, membership.CheckNamespace(options.Namespace)); err != nil {
 			return err
 		}
+		if options.Endpoint != "" && !strings.HasPrefix(options.Endpoint, "https://") {
+			return errors.New("--cluster-api-endpoint must be https://HOST[:PORT][/PATH]")
+		}
+		options.Traits, options.Timeout = traits, max(*timeout, time.Nanosecond)
 		member, err := memberFlags.config(hubFlags)
 		if err != nil {
 			return err
@@ -47,18 +59,26 @@ credential or to change the cluster: what the flags name is updated, and the res
 		if err != nil {
 			return err
 		}
-		if err := fleet.Join(ctx, name, member, traits); err != nil {
+		if err := fleet.Join(ctx, name, member, options); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(ctx, *timeout)
-		defer cancel()
-		if err := fleet.AwaitReady(ctx, name); err != nil {
-			return err
-		}
+		warnOfLosses(ctx, cmd, fleet, name)
 		fmt.Fprintf(cmd.OutOrStdout(), "cluster %q is joined and ready\n", name)
 		return nil
 	}
 	return cmd
+}
+
+// addAccountFlags adds the flags that join and register share.
+func addAccountFlags(flags *pflag.FlagSet, namespace *string, replace *bool) {
+	flags.StringVar(namespace, "cluster-namespace", "", "The member's namespace for Skein's account, in which nobody else may work. By default, the one that has it, or else "+clustermeta.AccountNamespace+".")
+	flags.BoolVar(replace, "replace", false, "The cluster was rebuilt: let it take the place of the one that has this name, and is not ready.")
+}
+
+func warnOfLosses(ctx context.Context, cmd *cobra.Command, fleet *membership.Fleet, name string) {
+	if losses := fleet.Losses(ctx, name); losses != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: cluster %q: %s\n", name, printers.EscapeTerminal(losses))
+	}
 }
 
 func openFleet(ctx context.Context, flags hubFlags) (*membership.Fleet, error) {

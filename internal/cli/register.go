@@ -17,6 +17,8 @@ type registerFlags struct {
 	traits       *traitFlags
 	caHashes     []string
 	image        string
+	namespace    string
+	replace      bool
 	certRotation bool
 	useAccount   bool
 	timeout      time.Duration
@@ -36,6 +38,7 @@ and the host's kubeconfig instead. Run it again to replace the agent's credentia
 	}
 	flags := cmd.Flags()
 	f := &registerFlags{hub: addHubFlags(flags), member: addMemberFlags(flags), traits: addTraitFlags(flags)}
+	addAccountFlags(flags, &f.namespace, &f.replace)
 	flags.StringSliceVar(&f.caHashes, "ca-cert-hash", nil, "The host's certificate authority, as sha256:HEX of its public key. May be repeated.")
 	flags.StringVar(&f.image, "image", "", "Image of the agent, whose entry point is skein.")
 	flags.BoolVar(&f.certRotation, "cert-rotation", false, "Have the agent renew its certificate.")
@@ -56,6 +59,7 @@ and the host's kubeconfig instead. Run it again to replace the agent's credentia
 			}
 			outcome += " and ready"
 		}
+		warnOfLosses(ctx, cmd, fleet, args[0])
 		fmt.Fprintf(cmd.OutOrStdout(), "cluster %q is %s\n", args[0], outcome)
 		return nil
 	}
@@ -64,7 +68,7 @@ and the host's kubeconfig instead. Run it again to replace the agent's credentia
 
 func (f *registerFlags) register(ctx context.Context, name string) (*membership.Fleet, error) {
 	traits, err := f.traits.traits()
-	if err != nil {
+	if err := errors.Join(err, membership.CheckNamespace(f.namespace)); err != nil {
 		return nil, err
 	}
 	invitation := membership.Invitation{Server: *f.hub.APIServer, Token: *f.hub.BearerToken, CAHashes: f.caHashes}
@@ -82,7 +86,7 @@ func (f *registerFlags) register(ctx context.Context, name string) (*membership.
 		return nil, errors.New("labels, taints and location come from the token: give them to `skein token create`")
 	}
 
-	registration := membership.Registration{Name: name, Image: f.image, Controllers: []string{"*"}}
+	registration := membership.Registration{Name: name, Image: f.image, Controllers: []string{"*"}, Namespace: f.namespace, Replace: f.replace}
 	if f.certRotation {
 		registration.Controllers = append(registration.Controllers, "certRotation")
 	}

@@ -135,7 +135,7 @@ func (a *agentProcess) confirmCluster(ctx context.Context, credential agentcrede
 		return err
 	}
 	if cluster.Spec.ID != string(system.UID) {
-		return fmt.Errorf("this is not the cluster that registered as %q: register it under a name of its own", cluster.Name)
+		return fmt.Errorf("this is not the cluster that registered as %q: register it under a name of its own or, if it was rebuilt, with --replace", cluster.Name)
 	}
 	return nil
 }
@@ -150,7 +150,7 @@ func (a *agentProcess) start(ctx context.Context, credential agentcredential.Cre
 	if err != nil {
 		return nil, err
 	}
-	address := memberconfig.Local(a.config)
+	address := memberconfig.Local(a.config, a.secret.Namespace)
 	members := member.NewPool(ctx, view.UID, nil, func(string) (memberconfig.Address, error) { return address, nil })
 	a.listing = members.Listing
 	controllers := a.inMembers(view, members, interpreters)

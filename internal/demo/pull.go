@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/skein-dev/skein/internal/cli/membership"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 )
 
 // pulls is true of the members that have an agent.
@@ -22,13 +23,13 @@ func (c cluster) agent() component {
 	kubeconfig := c.file("agent.kubeconfig")
 	agent := c.component("agent", "http://"+c.address(skeinHealthPort)+"/healthz", append([]string{c.Programs.Skein, "controller", "agent",
 		"--kubeconfig=" + kubeconfig,
-		"--hub-secret=" + metav1.NamespaceSystem + "/" + membership.AgentName(c.Fleet),
+		"--hub-secret=" + clustermeta.AccountNamespace + "/" + membership.AgentName(c.Fleet),
 		"--controllers=*,certRotation",
 		"--health-probe-bind-address=" + c.address(skeinHealthPort),
 		"--metrics-bind-address=" + c.address(skeinMetricsPort),
 	}, quickProbes...)...).after(c.apiServer())
 	agent.prepare = func(ctx context.Context) error {
-		if err := c.writeAccountKubeconfig(ctx, kubeconfig, metav1.NamespaceSystem, membership.AccountName(c.Fleet)); err != nil {
+		if err := c.writeAccountKubeconfig(ctx, kubeconfig, clustermeta.AccountNamespace, membership.AccountName(c.Fleet)); err != nil {
 			return fmt.Errorf("%s has no agent to start; is it registered? %w", c.name, err)
 		}
 		return nil
@@ -52,7 +53,7 @@ func (c cluster) register(ctx context.Context, fleet *membership.Fleet, config *
 		return err
 	}
 	// The agent runs as a local process, so a simulated pod would only use up capacity.
-	_, err = member.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, membership.AgentName(c.Fleet),
+	_, err = member.AppsV1().Deployments(clustermeta.AccountNamespace).Patch(ctx, membership.AgentName(c.Fleet),
 		types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func (c cluster) join(ctx context.Context) error {
 	if c.pulls() {
 		err = c.register(ctx, fleet, config, member)
 	} else {
-		err = fleet.Join(ctx, c.name, config, membership.Traits{})
+		err = fleet.Join(ctx, c.name, config, membership.JoinOptions{})
 	}
 	if err != nil {
 		return err

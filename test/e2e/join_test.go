@@ -7,8 +7,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
+// accountNamespace is where join and register put the account.
+const accountNamespace = "skein-member"
+
 // borrowMember3 lets a test unjoin member3 or join it under another name, and joins it afresh when the test ends.
 func (e *env) borrowMember3(otherNames ...string) {
+	// Skein keeps a namespace that it did not make, so no join has to wait for that to be deleted.
+	e.member3.kubectl("label", "namespace", accountNamespace, "fleet.skein.dev/made-for-accounts-")
 	e.t.Cleanup(func() {
 		for _, name := range append(otherNames, "member3") {
 			e.host.skein("unjoin", name)
@@ -45,7 +50,7 @@ func (e *env) impersonatorKinds(member target) probe {
 }
 
 func kindsNamed(member target, name string) probe {
-	return member.in("kube-system").prints("get", "clusterroles,clusterrolebindings,serviceaccounts,secrets",
+	return member.prints("get", "clusterroles,clusterrolebindings,serviceaccounts,secrets", "--all-namespaces",
 		"--field-selector=metadata.name="+name, "-o", "jsonpath={.items[*].kind}")
 }
 
@@ -67,6 +72,7 @@ func TestUnjoinRemovesWhatSkeinMadeAndNothingElse(t *testing.T) {
 	e.holders("configmap/placed").is("none")
 	e.holders("configmap/own").is("member3")
 	e.member3.field("namespace/"+e.ns, ".status.phase").is("Active")
+	e.member3.field("namespace/"+accountNamespace, ".status.phase").is("Active")
 
 	e.fleet.try("skein", "unjoin", "member3").ok().says("not in the fleet")
 }
@@ -106,7 +112,7 @@ func TestUnjoinOfADeadMemberEndsAndSaysWhatStayed(t *testing.T) {
 	e.placeInMember3()
 	e.stop("member3-kube-apiserver")
 	e.host.try("skein", "join", "member3", "--cluster-kubeconfig", e.member3.kubeconfig).refused("cannot reach the member")
-	e.host.try("skein", "unjoin", "member3").ok().says(e.ns+"/placed", "ServiceAccount kube-system/skein-")
+	e.host.try("skein", "unjoin", "member3").ok().says(e.ns+"/placed", "ServiceAccount skein-")
 	e.host.field("cluster/member3", ".kind").is("-")
 
 	e.start("member3-kube-apiserver")
@@ -121,7 +127,7 @@ func TestUnjoinOfAMemberThatRefusesTheCredentialEndsAndSaysWhatStayed(t *testing
 	e.placeInMember3()
 	credential := "secret/" + e.host.field("cluster/member3", ".spec.secretRef.name").read()
 	e.host.in("skein-system").kubectl("patch", credential, "-p", `{"stringData": {"token": "revoked"}}`)
-	e.host.try("skein", "unjoin", "member3").ok().says(e.ns+"/placed", "ServiceAccount kube-system/skein-")
+	e.host.try("skein", "unjoin", "member3").ok().says(e.ns+"/placed", "ServiceAccount skein-")
 	e.host.field("cluster/member3", ".kind").is("-")
 	e.holders("configmap/placed").is("member3")
 }
@@ -167,6 +173,10 @@ func TestARefusedJoinOrUnjoinChangesNothing(t *testing.T) {
 	}{
 		{e.host, e.host, "join member1", `the name "member1" is taken`},
 		{e.host, e.member1, "join twin", `already joined as "member1"`},
+		{e.host, e.host, "join member1 --replace", "which is ready"},
+		{e.host, e.host, "join home --cluster-namespace=skein-system", "has another use"},
+		{e.host, e.host, "join home --cluster-namespace=" + e.ns, "is one of the fleet's"},
+		{e.host, e.member1, "join member1 --cluster-namespace=elsewhere", "has its account in " + accountNamespace},
 		{e.host, e.fleet, "join itself", "is a fleet endpoint"},
 		{e.host, e.host.as("nobody"), "join home", "an administrator's credentials are needed"},
 		{e.host.as("nobody"), e.host, "join home", "forbidden"},

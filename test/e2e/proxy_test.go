@@ -54,7 +54,7 @@ func (c target) runPod() {
 
 // impersonatorCan reads what a member answers about the rights of the proxy's account.
 func (e *env) impersonatorCan(member target, verb, object string) probe {
-	account := "system:serviceaccount:kube-system:skein-" + e.host.field("fleet/default", ".metadata.uid").read() + "-impersonator"
+	account := "system:serviceaccount:" + accountNamespace + ":skein-" + e.host.field("fleet/default", ".metadata.uid").read() + "-impersonator"
 	return probe{t: e.t, what: "whether " + member.name + "'s impersonator can " + verb + " " + object, read: func() string {
 		return member.try("kubectl", "auth", "can-i", verb, object, "--as", account).stdout
 	}}

@@ -37,7 +37,12 @@ func TestAPullMemberFromRegistrationToUnregistration(t *testing.T) {
 		{"renews its certificate without a restart", renewsItsCertificate},
 		{"is Unknown while its agent is silent", silenceMakesUnknown},
 		{"can change to a ServiceAccount's token", usesAServiceAccount},
+		{"registers again when it has been rebuilt", registersAgainWhenRebuilt},
 		{"leaves nothing behind, and no credential of worth", unregisters},
+		{"is served from kube-system if it joined there", isServedFromKubeSystem},
+		{"is not joined by an address that the hub cannot use", isNotJoinedInVain},
+		{"joins again in Push mode when it has been rebuilt", joinsAgainWhenRebuilt},
+		{"shares a fleet with the host, which loses nothing by leaving", hostJoinsAndLeaves},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(newEnv(t, e.dir, e.ns)) }) {
 			return
@@ -51,7 +56,7 @@ func (e *env) agentName() string {
 
 func (e *env) agentSecret(member target) map[string][]byte {
 	e.t.Helper()
-	secret, err := member.kubeClient().CoreV1().Secrets("kube-system").Get(e.t.Context(), e.agentName(), metav1.GetOptions{})
+	secret, err := member.kubeClient().CoreV1().Secrets(accountNamespace).Get(e.t.Context(), e.agentName(), metav1.GetOptions{})
 	must(e.t, err)
 	return secret.Data
 }
@@ -150,7 +155,7 @@ stringData: {token-id: nodes1, token-secret: "0123456789abcdef", usage-bootstrap
 
 	register(lyon, e.host).ok()
 	e.host.field("cluster/lyon", ".metadata.labels.env} {.spec.region} {.spec.taints[0].key").is("prod eu new")
-	e.host.in("kube-system").field("deployment/"+e.agentName(), ".spec.template.spec.containers[0].image").is("registry.example/skein")
+	e.host.in(accountNamespace).field("deployment/"+e.agentName(), ".spec.template.spec.containers[0].image").is("registry.example/skein")
 	e.host.skein("token", "delete", id)
 	register(lyon, e.host).refused("expired")
 }
@@ -243,7 +248,7 @@ func renewsItsCertificate(e *env) {
 	must(e.t, err)
 	text, err := certutil.EncodeCertificates(&x509.Certificate{Raw: der})
 	must(e.t, err)
-	e.member1.in("kube-system").kubectl("patch", "secret", e.agentName(), "-p", fmt.Sprintf(`{"stringData":{"tls.crt":%q}}`, text))
+	e.member1.in(accountNamespace).kubectl("patch", "secret", e.agentName(), "-p", fmt.Sprintf(`{"stringData":{"tls.crt":%q}}`, text))
 
 	eventually(e.t, func() error {
 		renewed := e.agentPair().Leaf
@@ -305,7 +310,8 @@ func unregisters(e *env) {
 	}
 	e.member1.field("deployment/web", ".kind").is("-")
 	e.accountKinds(e.member1).becomes("")
-	e.member1.in("kube-system").prints("get", "deployments,secrets", "--field-selector=metadata.name="+e.agentName(), "-o", "name").becomes("")
+	e.member1.in(accountNamespace).prints("get", "deployments,secrets", "--field-selector=metadata.name="+e.agentName(), "-o", "name").becomes("")
+	e.member1.field("namespace/"+accountNamespace, ".kind").becomes("-")
 	e.host.field("clusterrolebinding/skein-agent:member1", ".kind").is("-")
 	e.host.in("skein-system").prints("get", "serviceaccounts", "-l", "fleet.skein.dev/credential-for", "-o", "name").is("")
 

@@ -100,7 +100,7 @@ func startFleet(t *testing.T, ha bool) *fleet {
 		linked := f.members[name].linked
 		linked.Host, err = f.link(name, linked.Host)
 		must(t, err)
-		must(t, f.membership.Join(t.Context(), name, linked, membership.Traits{}))
+		must(t, f.membership.Join(t.Context(), name, linked, membership.JoinOptions{}))
 	}
 	f.linkControllers(t)
 	return f
@@ -201,5 +201,5 @@ func (f *fleet) rejoin(ctx context.Context, name string, waiting func(why string
 	if _, err := f.membership.Unjoin(ctx, name, membership.UnjoinOptions{Member: linked, Waiting: waiting}); err != nil {
 		return err
 	}
-	return f.membership.Join(ctx, name, linked, membership.Traits{Labels: freshCluster(name).Labels})
+	return f.membership.Join(ctx, name, linked, membership.JoinOptions{Traits: membership.Traits{Labels: freshCluster(name).Labels}})
 }

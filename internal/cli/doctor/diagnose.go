@@ -48,7 +48,7 @@ func (o observations) diagnose() []Finding {
 	return slices.Concat(findings, []Finding{o.flow(), o.store(), o.pullMode(), o.hostObjects()}, o.restoreHold(), o.members(), o.deliveries())
 }
 
-const agentLogs = "`kubectl -n kube-system logs -l app.kubernetes.io/name=skein-agent`"
+const agentLogs = "the log of the pod that `kubectl get pods -A -l app.kubernetes.io/name=skein-agent` shows"
 
 func logsOf(deployment string) string {
 	return fmt.Sprintf("`kubectl -n %s logs deployment/%s`", namespace, deployment)
@@ -176,6 +176,8 @@ func member(cluster *clusterv1alpha1.Cluster) Finding {
 		return Finding{Trouble, part, "has never been heard from", cure}
 	case ready.Status != metav1.ConditionTrue:
 		return Finding{Trouble, part, "is not ready: " + ready.Message, cure}
+	case clustermeta.LostData(cluster) != "":
+		return Finding{Warning, part, "was rebuilt, and has lost data", clustermeta.LostData(cluster)}
 	case apis != nil && apis.Status != metav1.ConditionTrue:
 		return Finding{Warning, part, "some of its APIs do not answer", "in the member, see `kubectl get apiservices`"}
 	}

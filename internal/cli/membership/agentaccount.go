@@ -37,19 +37,22 @@ func (f *Fleet) RegisterWithAccount(ctx context.Context, r Registration, traits 
 	if err != nil {
 		return nil, err
 	}
+	if err := f.checkUnused(ctx, r.Namespace); err != nil {
+		return nil, err
+	}
 	account := agent.AccountName(r.Name, strings.ToLower(rand.Text()))
 	enrol := func(cluster *clusterv1alpha1.Cluster) error {
 		traits.applyTo(cluster)
-		return agent.Enroll(cluster, member.clusterID, serviceaccount.MakeUsername(fleetv1alpha1.SystemNamespace, account))
+		return agent.Enroll(cluster, member.clusterID, serviceaccount.MakeUsername(fleetv1alpha1.SystemNamespace, account), r.Replace)
 	}
-	if err := f.writeCluster(ctx, r.Name, enrol, []string{metav1.DryRunAll}); err != nil {
+	if _, err := f.writeCluster(ctx, r.Name, enrol, []string{metav1.DryRunAll}); err != nil {
 		return nil, err
 	}
 	token, err := f.createAgentAccount(ctx, r.Name, account)
 	if err != nil {
 		return nil, fmt.Errorf("making the agent's ServiceAccount on the host: %w", err)
 	}
-	if err := f.writeCluster(ctx, r.Name, enrol, nil); err != nil {
+	if _, err := f.writeCluster(ctx, r.Name, enrol, nil); err != nil {
 		return nil, err
 	}
 	asAgent, err := r.install(ctx, member, agentcredential.Credential{Cluster: r.Name, Server: route.endpoint, CA: string(route.caBundle), Token: token})

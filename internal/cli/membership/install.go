@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -18,15 +19,20 @@ import (
 
 	"github.com/skein-dev/skein/internal/kube/agentcredential"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 )
 
 const (
 	agentProbePort = 8081
 	agentUID       = 65532
+	agentSuffix    = "-agent"
+
+	nameLabel, instanceLabel = "app.kubernetes.io/name", "app.kubernetes.io/instance"
+	agentLabelValue          = "skein-agent"
 )
 
-// AgentName names the agent's Secret and Deployment, which are in the member's kube-system.
-func AgentName(fleet types.UID) string { return AccountName(fleet) + "-agent" }
+// AgentName names the agent's Secret and Deployment, which are in the namespace of the member's account.
+func AgentName(fleet types.UID) string { return AccountName(fleet) + agentSuffix }
 
 // reach connects to the member, and makes sure that the agent can be installed before the hub is asked for anything.
 func (r Registration) reach(ctx context.Context) (*account, error) {
@@ -43,7 +49,7 @@ func (r Registration) reach(ctx context.Context) (*account, error) {
 	if !review.Status.Allowed {
 		return nil, fmt.Errorf("an administrator's credentials are needed for the member at %s", member.server)
 	}
-	return member, nil
+	return member, member.checkPrivate(ctx, cmp.Or(r.Namespace, clustermeta.AccountNamespace))
 }
 
 // install waits until the hub accepts a credential, and then installs an agent with that credential in the member.
@@ -61,7 +67,7 @@ func (r Registration) install(ctx context.Context, member *account, credential a
 		return nil, fmt.Errorf("the agent has been given no rights; is Skein's controller running? %w", why)
 	}
 
-	member.name = AccountName(fleet.uid)
+	member.belongTo(fleet.uid)
 	if err := r.apply(ctx, member, AgentName(fleet.uid), credential); err != nil {
 		return nil, fmt.Errorf("installing the agent in the member at %s: %w", member.server, err)
 	}
@@ -70,25 +76,40 @@ func (r Registration) install(ctx context.Context, member *account, credential a
 
 // apply writes the account, and the Secret and Deployment, which go when the account does.
 func (r Registration) apply(ctx context.Context, member *account, name string, credential agentcredential.Credential) error {
-	owner, _, err := member.bind(ctx, member.name)
+	home, err := member.home(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := cmp.Or(r.Namespace, home, clustermeta.AccountNamespace)
+	if home != "" && home != wanted { // The agent that is there has just lost its rights in the fleet.
+		if _, err := member.revoke(ctx); err != nil {
+			return fmt.Errorf("removing the agent from namespace %s: %w", home, err)
+		}
+	}
+	member.namespace = wanted
+	namespace, err := member.makeNamespace(ctx)
+	if err != nil {
+		return err
+	}
+	owner, _, err := member.bind(ctx, namespace, member.name)
 	if err != nil {
 		return err
 	} else if owner == nil {
 		return fmt.Errorf("ClusterRoleBinding %s is still being deleted: try again", member.name)
 	}
 	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
-	secret := corev1ac.Secret(name, accountNamespace).WithOwnerReferences(owner).WithData(credential.Data())
-	if _, err := member.client.CoreV1().Secrets(accountNamespace).Apply(ctx, secret, options); err != nil {
+	secret := corev1ac.Secret(name, member.namespace).WithOwnerReferences(owner).WithData(credential.Data())
+	if _, err := member.client.CoreV1().Secrets(member.namespace).Apply(ctx, secret, options); err != nil {
 		return err
 	}
-	_, err = member.client.AppsV1().Deployments(accountNamespace).Apply(ctx, r.deployment(name, member.name).WithOwnerReferences(owner), options)
+	_, err = member.client.AppsV1().Deployments(member.namespace).Apply(ctx, r.deployment(name, member).WithOwnerReferences(owner), options)
 	return err
 }
 
-func (r Registration) deployment(name, account string) *appsv1ac.DeploymentApplyConfiguration {
-	labels := map[string]string{"app.kubernetes.io/name": "skein-agent", "app.kubernetes.io/instance": name}
+func (r Registration) deployment(name string, member *account) *appsv1ac.DeploymentApplyConfiguration {
+	labels := map[string]string{nameLabel: agentLabelValue, instanceLabel: name}
 	container := corev1ac.Container().WithName("agent").WithImage(r.Image).
-		WithArgs("controller", "agent", "--hub-secret="+accountNamespace+"/"+name, "--controllers="+strings.Join(r.Controllers, ",")).
+		WithArgs("controller", "agent", "--hub-secret="+member.namespace+"/"+name, "--controllers="+strings.Join(r.Controllers, ",")).
 		WithLivenessProbe(corev1ac.Probe().WithHTTPGet(corev1ac.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt(agentProbePort)))).
 		WithReadinessProbe(corev1ac.Probe().WithHTTPGet(corev1ac.HTTPGetAction().WithPath("/readyz").WithPort(intstr.FromInt(agentProbePort))).
 			WithPeriodSeconds(5).WithTimeoutSeconds(5)).
@@ -98,7 +119,7 @@ func (r Registration) deployment(name, account string) *appsv1ac.DeploymentApply
 		WithSecurityContext(corev1ac.SecurityContext().WithRunAsNonRoot(true).WithRunAsUser(agentUID).
 			WithReadOnlyRootFilesystem(true).WithAllowPrivilegeEscalation(false).WithCapabilities(corev1ac.Capabilities().WithDrop("ALL")).
 			WithSeccompProfile(corev1ac.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault)))
-	return appsv1ac.Deployment(name, accountNamespace).WithLabels(labels).WithSpec(appsv1ac.DeploymentSpec().
+	return appsv1ac.Deployment(name, member.namespace).WithLabels(labels).WithSpec(appsv1ac.DeploymentSpec().
 		WithSelector(metav1ac.LabelSelector().WithMatchLabels(labels)).
-		WithTemplate(corev1ac.PodTemplateSpec().WithLabels(labels).WithSpec(corev1ac.PodSpec().WithServiceAccountName(account).WithContainers(container))))
+		WithTemplate(corev1ac.PodTemplateSpec().WithLabels(labels).WithSpec(corev1ac.PodSpec().WithServiceAccountName(member.name).WithContainers(container))))
 }

@@ -1,57 +1,51 @@
 package membership
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
+	"github.com/skein-dev/skein/internal/kube/memberconfig"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-// Traits are a cluster's labels, taints and location, as the user gives them. A nil field leaves a joined cluster's value as it is.
-type Traits struct {
-	// Labels and Taints are added to the cluster's, replacing those of the same key (and effect).
-	Labels           map[string]string
-	Taints           []corev1.Taint
-	Provider, Region *string
-	Zones            []string
-}
-
-func (t Traits) applyTo(cluster *clusterv1alpha1.Cluster) {
-	if cluster.Labels == nil {
-		cluster.Labels = map[string]string{}
-	}
-	maps.Copy(cluster.Labels, t.Labels)
-	spec := &cluster.Spec
-	for _, taint := range t.Taints {
-		spec.Taints = with(spec.Taints, taint)
-	}
-	if t.Provider != nil {
-		spec.Provider = *t.Provider
-	}
-	if t.Region != nil {
-		spec.Region = *t.Region
-	}
-	if t.Zones != nil {
-		spec.Zone, spec.Zones = "", t.Zones
-	}
+// JoinOptions say how a cluster joins.
+type JoinOptions struct {
+	Traits Traits
+	// Namespace is for the account in the member. If it is empty, that is where it has been so far, or else
+	// clustermeta.AccountNamespace.
+	Namespace string
+	// Endpoint, if it is set, is where the hub reaches the member, in place of the kubeconfig's server.
+	Endpoint string
+	// Replace lets the member take the place of another that has its name and is not ready, even if that had another address.
+	Replace bool
+	// Timeout is how long to wait for the hub to connect and find the cluster ready. If it is zero, Join does not wait.
+	Timeout time.Duration
 }
 
 // A joining is the input of one call of Join.
 type joining struct {
-	name, id string
-	traits   Traits
-	route    route
+	name, id, namespace string
+	traits              Traits
+	route               route
+	// forHubOnly is true of an address that this machine need not reach.
+	forHubOnly bool
+	replace    bool
 }
 
 // credentialName includes the ID, so that two clusters racing for one name cannot overwrite each other's token.
@@ -59,8 +53,9 @@ func (j joining) credentialName() string { return "cluster-" + j.name + "-" + j.
 
 func (j joining) impersonatorName() string { return j.credentialName() + "-impersonator" }
 
-// Join makes an account for the fleet in the member, stores its tokens, and creates or updates the Cluster.
-func (f *Fleet) Join(ctx context.Context, name string, member *rest.Config, traits Traits) error {
+// Join makes an account for the fleet in the member, stores its tokens, and creates or updates the Cluster. If the address and the
+// token do not work, from here or from the hub, it takes all that back.
+func (f *Fleet) Join(ctx context.Context, name string, member *rest.Config, options JoinOptions) error {
 	route, err := routeOf(member)
 	if err != nil {
 		return err
@@ -69,57 +64,143 @@ func (f *Fleet) Join(ctx context.Context, name string, member *rest.Config, trai
 	if err != nil {
 		return err
 	}
-	if other, err := f.nameOf(ctx, account.clusterID); err != nil {
+	route.endpoint = cmp.Or(options.Endpoint, route.endpoint)
+	j := joining{name: name, id: account.clusterID, traits: options.Traits, route: route, forHubOnly: options.Endpoint != "", replace: options.Replace}
+	before, after, err := f.rehearse(ctx, j, account)
+	if err != nil {
 		return err
-	} else if other != "" && other != name {
-		return fmt.Errorf("the cluster at %s is already joined as %q: use that name, or `skein unjoin %[2]s` first", member.Host, other)
 	}
-	j := joining{name: name, id: account.clusterID, traits: traits, route: route}
+	isNew, err := f.settle(ctx, account, options.Namespace, before)
+	if err != nil {
+		return err
+	}
+	j.namespace = account.namespace
 
-	// Dry-run the hub's writes first, so that a refusal comes before the member is changed.
-	dryRun := []string{metav1.DryRunAll}
-	if err := f.writeCluster(ctx, name, j.edit, dryRun); err != nil {
+	var done journal
+	if isNew {
+		done.add(removeAccount(account))
+	}
+	stored, err := f.enrol(ctx, j, account, after, &done)
+	if err != nil {
+		return done.undo(ctx, name, err)
+	}
+	if options.Timeout == 0 {
+		return f.forgetFormer(ctx, j, before)
+	}
+
+	waiting, cancel := context.WithTimeout(ctx, options.Timeout)
+	defer cancel()
+	refusal, err := f.awaitVerdict(waiting, stored)
+	switch {
+	case refusal != nil && before == nil:
+		done.add(func(ctx context.Context) error {
+			return f.deleteCluster(ctx, stored, UnjoinOptions{KeepWorkloads: true})
+		})
+	case refusal != nil && (j.replaces(before) || j.moves(before)):
+		done.add(func(ctx context.Context) error { return f.putBack(ctx, j, before) })
+	case refusal != nil: // The hub had this address before, and the repaired credential is no worse than the former.
+		return fmt.Errorf("cluster %q stays joined, but %w", name, refusal)
+	case err != nil:
 		return err
+	default:
+		return errors.Join(f.forgetFormer(ctx, j, before), f.AwaitReady(waiting, name))
 	}
-	if err := f.writeCredential(ctx, j, j.credentialName(), nil, dryRun); err != nil {
-		return err
-	}
-	for serviceAccount, secret := range map[string]string{account.name: j.credentialName(), account.impersonator: j.impersonatorName()} {
-		token, err := account.grant(ctx, serviceAccount)
-		if err != nil {
-			return err
-		}
-		if err := f.writeCredential(ctx, j, secret, token, nil); err != nil {
-			return err
-		}
-	}
-	return f.writeCluster(ctx, name, j.edit, nil)
+	return done.undo(ctx, name, refusal)
 }
 
-func (f *Fleet) writeCredential(ctx context.Context, j joining, name string, token []byte, dryRun []string) error {
-	secret := corev1ac.Secret(name, fleetv1alpha1.SystemNamespace).
-		WithLabels(map[string]string{credentialLabel: j.name}).
-		WithData(map[string][]byte{
-			clusterv1alpha1.SecretTokenKey: append([]byte{}, token...), clusterv1alpha1.SecretCABundleKey: append([]byte{}, j.route.caBundle...),
-		})
-	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: dryRun}
-	if _, err := f.host.CoreV1().Secrets(fleetv1alpha1.SystemNamespace).Apply(ctx, secret, options); err != nil {
-		return fmt.Errorf("storing the member's credential: %w", err)
+// rehearse makes the hub's writes as dry runs, so that a refusal comes before the member is changed. It returns the Cluster as it
+// is, or nil, and as it will be.
+func (f *Fleet) rehearse(ctx context.Context, j joining, member *account) (before, after *clusterv1alpha1.Cluster, err error) {
+	if other, err := f.nameOf(ctx, j.id); err != nil {
+		return nil, nil, err
+	} else if other != "" && other != j.name {
+		return nil, nil, fmt.Errorf("the cluster at %s is already joined as %q: use that name, or `skein unjoin %[2]s` first", member.server, other)
 	}
-	return nil
+	dryRun := []string{metav1.DryRunAll}
+	after, err = f.writeCluster(ctx, j.name, func(cluster *clusterv1alpha1.Cluster) error {
+		if before = nil; cluster.UID != "" {
+			before = cluster.DeepCopy()
+		}
+		return j.edit(cluster)
+	}, dryRun)
+	if err != nil {
+		return nil, nil, err
+	}
+	if j.replaces(before) {
+		if id, err := identify(ctx, before, f.credentialOf(ctx, before)); err == nil && id == before.Spec.ID {
+			return nil, nil, fmt.Errorf("the name %q is taken by another cluster, which still answers at %s: choose another name, or `skein unjoin %[1]s` first", j.name, before.Spec.APIEndpoint)
+		}
+	}
+	_, err = f.writeCredential(ctx, j, j.credentialName(), nil, dryRun)
+	return before, after, err
+}
+
+// settle chooses the account's namespace, and reports whether the account is yet to be made. One that exists stays where it is.
+func (f *Fleet) settle(ctx context.Context, member *account, wanted string, cluster *clusterv1alpha1.Cluster) (isNew bool, err error) {
+	home, err := member.home(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case home != "" && wanted != "" && wanted != home:
+		return false, fmt.Errorf("--cluster-namespace: the member has its account in %s: to move it, run `kubectl delete clusterrolebinding %s --cascade=foreground` there, and join again", home, member.name)
+	case home != "":
+		member.namespace = home
+		return false, nil
+	}
+	if former := memberconfig.NamespaceOf(f.credentialOf(ctx, cluster)); former != metav1.NamespaceSystem {
+		wanted = cmp.Or(wanted, former)
+	}
+	member.namespace = cmp.Or(wanted, clustermeta.AccountNamespace)
+	return true, cmp.Or(f.checkUnused(ctx, member.namespace), member.checkPrivate(ctx, member.namespace))
+}
+
+// enrol makes the account, tries its token with the Cluster that is wanted, and only then writes to the hub.
+func (f *Fleet) enrol(ctx context.Context, j joining, member *account, wanted *clusterv1alpha1.Cluster, done *journal) (*clusterv1alpha1.Cluster, error) {
+	namespace, err := member.makeNamespace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own, err := member.grant(ctx, namespace, member.name)
+	if err != nil {
+		return nil, err
+	}
+	if j.forHubOnly && !bytes.Contains(j.route.caBundle, own.CA) { // The kubeconfig's authority may be that of a proxy.
+		j.route.caBundle = slices.Concat(j.route.caBundle, []byte("\n"), own.CA)
+	}
+	if err := j.try(ctx, wanted, &corev1.Secret{Data: j.credential(own.Token)}); err != nil {
+		return nil, err
+	}
+	impersonator, err := member.grant(ctx, namespace, member.impersonator)
+	if err != nil {
+		return nil, err
+	}
+	for name, token := range map[string][]byte{j.credentialName(): own.Token, j.impersonatorName(): impersonator.Token} {
+		before, err := f.host.CoreV1().Secrets(fleetv1alpha1.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			before = nil
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the member's credential: %w", err)
+		}
+		written, err := f.writeCredential(ctx, j, name, token, nil)
+		if err != nil {
+			return nil, err
+		}
+		done.add(f.putBackSecret(written, before))
+	}
+	return f.writeCluster(ctx, j.name, j.edit, nil)
 }
 
 // writeCluster creates or updates the named Cluster, as edit leaves it.
-func (f *Fleet) writeCluster(ctx context.Context, name string, edit func(*clusterv1alpha1.Cluster) error, dryRun []string) error {
+func (f *Fleet) writeCluster(ctx context.Context, name string, edit func(*clusterv1alpha1.Cluster) error, dryRun []string) (written *clusterv1alpha1.Cluster, err error) {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultBackoff, raced, func() error {
+	err = retry.OnError(retry.DefaultBackoff, raced, func() error {
 		cluster, err := f.clusters.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			cluster = &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			if err := edit(cluster); err != nil {
 				return err
 			}
-			_, err = f.clusters.Create(ctx, cluster, metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRun})
+			written, err = f.clusters.Create(ctx, cluster, metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRun})
 			return err
 		} else if err != nil {
 			return err
@@ -127,9 +208,10 @@ func (f *Fleet) writeCluster(ctx context.Context, name string, edit func(*cluste
 		if err := edit(cluster); err != nil {
 			return err
 		}
-		_, err = f.clusters.Update(ctx, cluster, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
+		written, err = f.clusters.Update(ctx, cluster, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
 		return err
 	})
+	return written, err
 }
 
 func (j joining) edit(cluster *clusterv1alpha1.Cluster) error {
@@ -142,6 +224,19 @@ func (j joining) edit(cluster *clusterv1alpha1.Cluster) error {
 	return nil
 }
 
+// replaces reports whether a Cluster, which may be nil, is that of another member.
+func (j joining) replaces(cluster *clusterv1alpha1.Cluster) bool {
+	return cluster != nil && cluster.Spec.ID != "" && cluster.Spec.ID != j.id
+}
+
+// moves reports whether a Cluster says that its member is reached in another way.
+func (j joining) moves(cluster *clusterv1alpha1.Cluster) bool {
+	spec := cluster.Spec
+	return spec.APIEndpoint != j.route.endpoint || spec.ProxyURL != j.route.proxyURL || ptr.Deref(spec.InsecureSkipTLSVerification, false) != j.route.insecure
+}
+
+// mayUpdate lets a member take another's name only if that one is not ready. An outage looks the same as a cluster that is gone, so
+// unless this one is at the other's address, the user must also ask for it.
 func (j joining) mayUpdate(cluster *clusterv1alpha1.Cluster) error {
 	spec := cluster.Spec
 	// A Cluster written by hand may have no ID.
@@ -149,17 +244,20 @@ func (j joining) mayUpdate(cluster *clusterv1alpha1.Cluster) error {
 	switch {
 	case cluster.DeletionTimestamp != nil:
 		return fmt.Errorf("cluster %q is being unjoined: wait for that with `skein unjoin %[1]s`", j.name)
-	case !same:
-		return fmt.Errorf("the name %q is taken by another cluster: choose another name, or `skein unjoin %[1]s` first", j.name)
+	case !same && clustermeta.IsReady(cluster):
+		return fmt.Errorf("the name %q is taken by another cluster, which is ready: choose another name, `skein unjoin %[1]s` first or, if it was just rebuilt, wait until it is not ready", j.name)
 	case spec.SyncMode != clusterv1alpha1.Push:
 		return fmt.Errorf("cluster %q is joined in %s mode: `skein unjoin %[1]s` first", j.name, spec.SyncMode)
+	case !same && !j.replace && (j.moves(cluster) || !clustermeta.Down(cluster)):
+		return fmt.Errorf("the name %q is taken by another cluster, at %s, which is not ready: if this one was built in its place, add --replace", j.name, spec.APIEndpoint)
 	}
 	return nil
 }
 
 func (j joining) applyTo(cluster *clusterv1alpha1.Cluster) {
+	clustermeta.SetID(cluster, j.id)
 	spec := &cluster.Spec
-	spec.ID, spec.SyncMode = j.id, clusterv1alpha1.Push
+	spec.SyncMode = clusterv1alpha1.Push
 	spec.APIEndpoint, spec.ProxyURL, spec.InsecureSkipTLSVerification = j.route.endpoint, j.route.proxyURL, nil
 	if j.route.insecure {
 		spec.InsecureSkipTLSVerification = new(true)
@@ -167,6 +265,18 @@ func (j joining) applyTo(cluster *clusterv1alpha1.Cluster) {
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: fleetv1alpha1.SystemNamespace, Name: j.credentialName()}
 	spec.ImpersonatorSecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: fleetv1alpha1.SystemNamespace, Name: j.impersonatorName()}
 	j.traits.applyTo(cluster)
+}
+
+// Losses says what a member has lost by being rebuilt, until that is acknowledged. It returns "" for any other member.
+func (f *Fleet) Losses(ctx context.Context, name string) string {
+	cluster, err := f.clusters.Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err != nil || cluster.Annotations[clustermeta.RebuiltAnnotation] == "":
+		return ""
+	case meta.FindStatusCondition(cluster.Status.Conditions, clustermeta.ConditionDataLost) == nil:
+		return fmt.Sprintf("It has replaced another cluster, whose data Skein cannot bring back: see its condition %s", clustermeta.ConditionDataLost)
+	}
+	return clustermeta.LostData(cluster)
 }
 
 // AwaitReady returns when the controller has found the cluster ready, or says why it has not when ctx ends.

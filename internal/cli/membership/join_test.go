@@ -84,3 +84,50 @@ func TestARouteKeepsHowTheKubeconfigReachesTheMember(t *testing.T) {
 		t.Error("a tls-server-name that the Cluster cannot store is dropped silently")
 	}
 }
+
+func TestARebuiltClusterTakesOnlyTheNameOfOneThatIsGone(t *testing.T) {
+	for _, c := range []struct {
+		former, ready string
+		replace       bool
+		refusal       string
+	}{
+		{"paris", "False", false, ""},
+		{"paris", "True", true, "which is ready"},
+		{"rome", "False", false, "add --replace"},
+		{"rome", "False", true, ""},
+		{"rome", "True", true, "which is ready"},
+	} {
+		j := joining{name: "paris", id: "new", route: route{endpoint: "https://paris.example"}, replace: c.replace}
+		err := j.mayUpdate(clusterOf(t, "{spec: {id: old, syncMode: Push, apiEndpoint: https://"+c.former+".example}, status: {conditions: [{type: Ready, status: '"+c.ready+"'}]}}"))
+		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestAFailedJoinTakesBackOnlyWhatItWrote(t *testing.T) {
+	const spec = "spec: {id: one, syncMode: Push, apiEndpoint: https://paris.example, region: west, taints: [{key: k, value: old, effect: NoSchedule}]}"
+	before := clusterOf(t, "metadata: {labels: {env: test}}\n"+spec)
+	j := joining{name: "paris", id: "one", route: route{endpoint: "https://127.0.0.1", insecure: true}, traits: Traits{
+		Labels: map[string]string{"env": "prod", "team": "a"}, Region: ptr.To("east"),
+		Taints: []corev1.Taint{{Key: "k", Value: "new", Effect: "NoSchedule"}, {Key: "more", Effect: "NoSchedule"}},
+	}}
+	got := before.DeepCopy()
+	j.applyTo(got)
+	got.Labels["meanwhile"] = "added"
+	j.revert(got, before)
+	if want := clusterOf(t, "metadata: {labels: {env: test, meanwhile: added}}\n"+spec); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestAnAccountNeverLivesInANamespaceWithAnotherUse(t *testing.T) {
+	for name, allowed := range map[string]bool{
+		"": true, "tools": true, "skein-member": true, "kube-system": true,
+		"default": false, "skein-system": false, "kube-public": false, "karmada-es-paris": false, "Tools": false,
+	} {
+		if err := CheckNamespace(name); (err == nil) != allowed {
+			t.Errorf("%q: got %v", name, err)
+		}
+	}
+}

@@ -1,5 +1,5 @@
 // Package membership joins clusters to a fleet in Push mode, registers them in Pull mode, and unjoins them.
-// On the hub it touches Clusters, credentials and cluster-info; in a member, ServiceAccounts with their rights, and
+// On the hub it touches Clusters, credentials and cluster-info; in a member, a namespace, ServiceAccounts with their rights, and
 // their tokens or the agent. What Skein placed in a member is the controller's to remove.
 package membership
 
@@ -35,9 +35,10 @@ type Fleet struct {
 	config   *rest.Config
 	clusters clusterclient.ClusterInterface
 	works    workclient.WorksGetter
-	// host stores the members' credentials. events is a client of the fleet endpoint, which stores the Events of Clusters.
-	host   kubernetes.Interface
-	events coreclient.EventInterface
+	// host stores the members' credentials. The other two are clients of the fleet endpoint, which has the Events of Clusters.
+	host       kubernetes.Interface
+	events     coreclient.EventInterface
+	namespaces coreclient.NamespaceInterface
 }
 
 // Open connects to the fleet that a hub runs.
@@ -62,12 +63,13 @@ func Open(ctx context.Context, h hubconfig.Hub) (*Fleet, error) {
 		return nil, err
 	}
 	return &Fleet{
-		uid:      fleet.UID,
-		clusters: skein.ClusterV1alpha1().Clusters(),
-		works:    skein.WorkV1alpha1(),
-		host:     host,
-		config:   h.Host,
-		events:   endpoint.CoreV1().Events(metav1.NamespaceDefault),
+		uid:        fleet.UID,
+		clusters:   skein.ClusterV1alpha1().Clusters(),
+		works:      skein.WorkV1alpha1(),
+		host:       host,
+		config:     h.Host,
+		events:     endpoint.CoreV1().Events(metav1.NamespaceDefault),
+		namespaces: endpoint.CoreV1().Namespaces(),
 	}, nil
 }
 

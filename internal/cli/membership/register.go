@@ -35,6 +35,10 @@ type Registration struct {
 	Image string
 	// Controllers is the agent's --controllers.
 	Controllers []string
+	// Namespace is where the agent runs. If it is empty, that is where it has run so far, or else clustermeta.AccountNamespace.
+	Namespace string
+	// Replace lets the member take the place of another that has its name, and is not ready.
+	Replace bool
 }
 
 // Register exchanges an invitation for a certificate, and installs an agent that uses it. It returns a Fleet with that agent's
@@ -52,14 +56,14 @@ func (r Registration) Register(ctx context.Context, invitation Invitation) (*Fle
 		return nil, err
 	}
 	credential := agentcredential.Credential{Cluster: r.Name, Server: invitation.Server, CA: string(ca), Token: invitation.Token}
-	if credential, err = certify(ctx, credential, member.clusterID); err != nil {
+	if credential, err = r.certify(ctx, credential, member.clusterID); err != nil {
 		return nil, err
 	}
 	return r.install(ctx, member, credential)
 }
 
 // certify returns the credential with a new certificate in place of its bootstrap token.
-func certify(ctx context.Context, credential agentcredential.Credential, clusterID string) (agentcredential.Credential, error) {
+func (r Registration) certify(ctx context.Context, credential agentcredential.Credential, clusterID string) (agentcredential.Credential, error) {
 	host, err := kubernetes.NewForConfig(credential.Config())
 	if err != nil {
 		return credential, err
@@ -67,6 +71,9 @@ func certify(ctx context.Context, credential agentcredential.Credential, cluster
 	csr, key, err := newRequest(credential.Cluster, clusterID)
 	if err != nil {
 		return credential, err
+	}
+	if r.Replace {
+		csr.Annotations[agent.ReplaceAnnotation] = "true"
 	}
 	requests := host.CertificatesV1().CertificateSigningRequests()
 	switch _, err := requests.Create(ctx, csr, metav1.CreateOptions{}); {

@@ -68,7 +68,10 @@ func (f *Fleet) Unjoin(ctx context.Context, name string, options UnjoinOptions) 
 		departure.Stayed = append(departure.Stayed, f.leftBehind(ctx, cluster)...)
 	}
 	if account != nil {
-		unreachable = account.revoke(ctx)
+		var namespace string
+		if namespace, unreachable = account.revoke(ctx); namespace != "" {
+			departure.Stayed = append(departure.Stayed, namespace)
+		}
 	}
 	hadCredential, err := f.deleteCredentials(ctx, name)
 	pulled := cluster != nil && cluster.Spec.SyncMode == clusterv1alpha1.Pull
@@ -82,8 +85,8 @@ func (f *Fleet) Unjoin(ctx context.Context, name string, options UnjoinOptions) 
 				"or there with `kubectl delete clusterrolebinding %s`", name, AccountName(f.uid)))
 	case unreachable != nil && (hadCredential || options.Member != nil):
 		departure.Stayed = append(departure.Stayed, fmt.Sprintf(
-			"ServiceAccount %s/%s and its ClusterRoleBinding stayed (%v); remove them with `skein unjoin %s --cluster-kubeconfig FILE`",
-			accountNamespace, AccountName(f.uid), unreachable, name))
+			"ServiceAccount %s and its ClusterRoleBinding stayed (%v); remove them with `skein unjoin %s --cluster-kubeconfig FILE`",
+			AccountName(f.uid), unreachable, name))
 	}
 	return departure, err
 }
@@ -196,13 +199,17 @@ func (f *Fleet) leftBehind(ctx context.Context, cluster *clusterv1alpha1.Cluster
 	return reports
 }
 
-func (f *Fleet) deleteCredentials(ctx context.Context, name string) (found bool, err error) {
+// deleteCredentials deletes the Secrets that Join has stored for a name, apart from except.
+func (f *Fleet) deleteCredentials(ctx context.Context, name string, except ...string) (found bool, err error) {
 	secrets := f.host.CoreV1().Secrets(fleetv1alpha1.SystemNamespace)
 	stored, err := secrets.List(ctx, metav1.ListOptions{LabelSelector: labels.Set{credentialLabel: name}.String()})
 	if err != nil {
 		return false, fmt.Errorf("finding the member's credential: %w", err)
 	}
 	for _, secret := range stored.Items {
+		if slices.Contains(except, secret.Name) {
+			continue
+		}
 		if err := secrets.Delete(ctx, secret.Name, *metav1.NewPreconditionDeleteOptions(string(secret.UID))); err != nil && !apierrors.IsNotFound(err) {
 			return true, fmt.Errorf("deleting the member's credential: %w", err)
 		}

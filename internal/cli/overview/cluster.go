@@ -106,6 +106,8 @@ func clusterStatus(cluster *clusterv1alpha1.Cluster) Status {
 		return is(Error, "Not served", "No controller selects it, so it gets no edits and its state is not known: check the shards' --cluster-selector")
 	case ready == nil:
 		return unknown("Joining", "It has not reported yet")
+	case clustermeta.LostData(cluster) != "":
+		return is(Warning, "Data lost", clustermeta.LostData(cluster))
 	case nodes != nil && nodes.ReadyNum < nodes.TotalNum:
 		return is(Warning, "Degraded", fmt.Sprintf("%d of %d nodes are ready", nodes.ReadyNum, nodes.TotalNum))
 	case apis != nil && apis.Status == metav1.ConditionFalse:

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -17,6 +18,18 @@ import (
 // UserAgent is what members see of the hub's requests, and of an agent's.
 const UserAgent = "skein"
 
+// NamespaceKey is the key of a credential that names the namespace of its ServiceAccount in the member. It is in the Secret, and not
+// in the Cluster, because whoever changes it chooses who gets the impersonator's rights.
+const NamespaceKey = "namespace"
+
+// NamespaceOf returns the member's namespace that has the ServiceAccount of a credential, which may be nil.
+func NamespaceOf(credential *corev1.Secret) string {
+	if credential == nil || len(credential.Data[NamespaceKey]) == 0 {
+		return metav1.NamespaceSystem
+	}
+	return string(credential.Data[NamespaceKey])
+}
+
 // Address is all that a connection is made from: when it changes, the connection is replaced.
 type Address struct {
 	endpoint, proxyURL string
@@ -24,8 +37,15 @@ type Address struct {
 	proxyHeader     string
 	token, caBundle string
 	insecure        bool
-	// local, if it is set, is used in place of all the other fields.
-	local *rest.Config
+	// local, if it is set, is used in place of all the fields above.
+	local     *rest.Config
+	namespace string
+}
+
+// Reserves reports whether a namespace of the member is kept for the account that connects. That is never so of kube-system, which
+// is not Skein's alone.
+func (a Address) Reserves(namespace string) bool {
+	return namespace != "" && namespace == a.namespace && namespace != metav1.NamespaceSystem
 }
 
 // Config returns a client's configuration, with connections of its own. Protocols, if given, are the only ones that TLS offers.
@@ -62,11 +82,11 @@ func (a Address) Config(protocols ...string) (*rest.Config, error) {
 	}, nil
 }
 
-// Local is the address of an agent's own cluster.
-func Local(config *rest.Config) Address {
+// Local is the address of an agent's own cluster, in which it runs in namespace.
+func Local(config *rest.Config, namespace string) Address {
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, UserAgent, rest.NoWarnings{}
-	return Address{local: config}
+	return Address{local: config, namespace: namespace}
 }
 
 // IsTunnelled reports whether the hub reaches a cluster through its agent's tunnel, as it does a Pull member that has no credential
@@ -109,5 +129,6 @@ func addressOf(cluster *clusterv1alpha1.Cluster, field string, ref *clusterv1alp
 		insecure:    ptr.Deref(spec.InsecureSkipTLSVerification, false),
 		token:       string(credential.Data[clusterv1alpha1.SecretTokenKey]),
 		caBundle:    string(credential.Data[clusterv1alpha1.SecretCABundleKey]),
+		namespace:   NamespaceOf(credential),
 	}, nil
 }

@@ -21,6 +21,8 @@ const (
 	Finalizer = fleetv1alpha1.GroupName + "/agent-rights"
 	// ClusterIDAnnotation is on an agent's first certificate request. Its value is the UID of the member's kube-system namespace.
 	ClusterIDAnnotation = fleetv1alpha1.GroupName + "/cluster-id"
+	// ReplaceAnnotation is "true" on that request if the member was rebuilt, and is to take the place of the one that has its name.
+	ReplaceAnnotation = fleetv1alpha1.GroupName + "/replace"
 	// FactPrefix begins the key of every label that states a reported fact, as opposed to a user's choice.
 	FactPrefix = "facts." + fleetv1alpha1.GroupName + "/"
 	// LeaseName is the name of the agent's Lease, which is on the host in the cluster's execution namespace.

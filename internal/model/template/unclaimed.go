@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcsv1beta1 "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
@@ -29,7 +30,7 @@ func IsSystem(key Key) bool {
 		namespace = key.Name
 	}
 	_, execution := clusterv1alpha1.ClusterOfNamespace(namespace)
-	return execution || namespace == fleetv1alpha1.SystemNamespace
+	return execution || namespace == fleetv1alpha1.SystemNamespace || namespace == clustermeta.AccountNamespace
 }
 
 // NeedsPolicy reports whether an object in the fleet was applied so that it would run somewhere, and is therefore in trouble while

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/validation/check"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -38,11 +39,18 @@ func ValidateCluster(cluster *clusterv1alpha1.Cluster) field.ErrorList {
 	)
 }
 
-// ValidateClusterChange checks what an update may not change.
+// ValidateClusterChange checks what an update may not change. The ID may change only for a member that is not ready, and on purpose.
 func ValidateClusterChange(cluster, old *clusterv1alpha1.Cluster) field.ErrorList {
-	if old.Spec.ID != "" && cluster.Spec.ID != old.Spec.ID {
-		return field.ErrorList{field.Invalid(specPath.Child("id"), cluster.Spec.ID,
-			"cannot be changed: to give this name to another cluster, unjoin the present one first")}
+	id, former := cluster.Spec.ID, old.Spec.ID
+	switch {
+	case former == "" || id == former:
+		return nil
+	case clustermeta.IsReady(old):
+		return field.ErrorList{field.Invalid(specPath.Child("id"), id,
+			"cannot be changed while the cluster is ready: to give this name to another cluster, unjoin the present one first")}
+	case id == "" || cluster.Annotations[clustermeta.ReplacesAnnotation] != former:
+		return field.ErrorList{field.Invalid(specPath.Child("id"), id,
+			"cannot be changed: if the cluster was rebuilt, run `skein join` or `skein register` with --replace")}
 	}
 	return nil
 }

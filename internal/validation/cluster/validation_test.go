@@ -73,3 +73,14 @@ func TestAnIDCanBeSetOnce(t *testing.T) {
 	apitest.WantErrors(t, ValidateClusterChange(cluster(t, "id: b"), cluster(t, "id: a")), "spec.id")
 	apitest.WantErrors(t, ValidateClusterChange(cluster(t, ""), cluster(t, "id: a")), "spec.id")
 }
+
+func TestOnlyAClusterThatIsNotReadyIsReplacedAndOnlyByName(t *testing.T) {
+	replacing := func(id, former string) *clusterv1alpha1.Cluster {
+		return apitest.Parse[clusterv1alpha1.Cluster](t, "metadata: {annotations: {fleet.skein.dev/replaces: "+former+"}}, spec: {id: '"+id+"'}")
+	}
+	ready := apitest.Parse[clusterv1alpha1.Cluster](t, "spec: {id: a}, status: {conditions: [{type: Ready, status: 'True'}]}")
+	apitest.WantErrors(t, ValidateClusterChange(replacing("b", "a"), cluster(t, "id: a")))
+	apitest.WantErrors(t, ValidateClusterChange(replacing("b", "a"), ready), "spec.id")
+	apitest.WantErrors(t, ValidateClusterChange(replacing("b", "earlier"), cluster(t, "id: a")), "spec.id")
+	apitest.WantErrors(t, ValidateClusterChange(replacing("", "a"), cluster(t, "id: a")), "spec.id")
+}

@@ -127,5 +127,5 @@ func (c claim) register(csr *request, token agent.Token, stored *clusterv1alpha1
 	if stored != nil {
 		cluster = stored.DeepCopy()
 	}
-	return cluster, agent.Enroll(cluster, id, c.user)
+	return cluster, agent.Enroll(cluster, id, c.user, csr.Annotations[agent.ReplaceAnnotation] == "true")
 }

@@ -104,21 +104,28 @@ func TestOnlyAWellFormedRequestForTheRequestersClusterIsApproved(t *testing.T) {
 		"an extension": {func(d *draft) {
 			d.template.ExtraExtensions = []pkix.Extension{{Id: []int{2, 5, 29, 19}, Value: []byte{0x30, 0}}}
 		}, "extension"},
-		"server use":           {func(d *draft) { d.Spec.Usages = append(d.Spec.Usages, certificatesv1.UsageServerAuth) }, "spec.usages"},
-		"no client use":        {func(d *draft) { d.Spec.Usages = d.Spec.Usages[:1] }, "spec.usages"},
-		"another signer":       {func(d *draft) { d.Spec.SignerName = certificatesv1.KubeletServingSignerName }, "spec.signerName"},
-		"a bad signature":      {func(d *draft) { d.tamper = func(der []byte) { der[len(der)-1]++ } }, "not signed"},
-		"a blank line":         {func(d *draft) { d.suffix = "\n" }, "plain PEM"},
-		"a second block":       {func(d *draft) { d.suffix = "-----BEGIN X-----\n-----END X-----\n" }, "one PEM block"},
-		"a weak key":           {func(d *draft) { d.key = must(rsa.GenerateKey(rand.Reader, 1024)) }, "2048"},
-		"no cluster ID":        {func(d *draft) { d.Annotations = nil }, agent.ClusterIDAnnotation},
-		"an earlier identity":  {func(d *draft) { d.template.Subject.CommonName = "skein:agent:paris:old" }, "named after its key"},
-		"an account's name":    {func(d *draft) { d.template.Subject.CommonName = "system:serviceaccount:skein-system:agent.paris.x" }, "named after its key"},
-		"an expired token":     {func(d *draft) { d.token.Expires = now }, "expired"},
-		"another's token":      {func(d *draft) { d.token.Cluster.Name = "lyon" }, `is for cluster "lyon"`},
-		"a node's token":       {func(d *draft) { d.Spec.Groups = []string{"system:bootstrappers"} }, "only a token from"},
-		"a user in the group":  {func(d *draft) { d.Spec.Username = "mallory" }, "only a token from"},
-		"a taken name":         {func(d *draft) { d.stored = paris("two", clusterv1alpha1.Pull, "") }, "taken"},
+		"server use":          {func(d *draft) { d.Spec.Usages = append(d.Spec.Usages, certificatesv1.UsageServerAuth) }, "spec.usages"},
+		"no client use":       {func(d *draft) { d.Spec.Usages = d.Spec.Usages[:1] }, "spec.usages"},
+		"another signer":      {func(d *draft) { d.Spec.SignerName = certificatesv1.KubeletServingSignerName }, "spec.signerName"},
+		"a bad signature":     {func(d *draft) { d.tamper = func(der []byte) { der[len(der)-1]++ } }, "not signed"},
+		"a blank line":        {func(d *draft) { d.suffix = "\n" }, "plain PEM"},
+		"a second block":      {func(d *draft) { d.suffix = "-----BEGIN X-----\n-----END X-----\n" }, "one PEM block"},
+		"a weak key":          {func(d *draft) { d.key = must(rsa.GenerateKey(rand.Reader, 1024)) }, "2048"},
+		"no cluster ID":       {func(d *draft) { d.Annotations = nil }, agent.ClusterIDAnnotation},
+		"an earlier identity": {func(d *draft) { d.template.Subject.CommonName = "skein:agent:paris:old" }, "named after its key"},
+		"an account's name":   {func(d *draft) { d.template.Subject.CommonName = "system:serviceaccount:skein-system:agent.paris.x" }, "named after its key"},
+		"an expired token":    {func(d *draft) { d.token.Expires = now }, "expired"},
+		"another's token":     {func(d *draft) { d.token.Cluster.Name = "lyon" }, `is for cluster "lyon"`},
+		"a node's token":      {func(d *draft) { d.Spec.Groups = []string{"system:bootstrappers"} }, "only a token from"},
+		"a user in the group": {func(d *draft) { d.Spec.Username = "mallory" }, "only a token from"},
+		"a taken name":        {func(d *draft) { d.stored = paris("two", clusterv1alpha1.Pull, "") }, "taken"},
+		"a rebuilt cluster": {func(d *draft) {
+			d.stored, d.Annotations[agent.ReplaceAnnotation] = paris("two", clusterv1alpha1.Pull, ""), "true"
+		}, ""},
+		"a ready one's place": {func(d *draft) {
+			d.stored, d.Annotations[agent.ReplaceAnnotation] = paris("two", clusterv1alpha1.Pull, ""), "true"
+			d.stored.Status.Conditions = []metav1.Condition{{Type: clusterv1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+		}, "which is ready"},
 		"a Push cluster":       {func(d *draft) { d.stored = paris("one", clusterv1alpha1.Push, "") }, "Push mode"},
 		"another's renewal":    {func(d *draft) { d.renewal(); d.Spec.Username = "skein:agent:lyon:abc" }, "only an agent itself"},
 		"an unjoined agent":    {func(d *draft) { d.renewal(); d.stored = nil }, "no longer"},

@@ -166,7 +166,8 @@ func (r *Reconciler) checkHeartbeat(ctx context.Context, name string, state *clu
 	if !meta.IsStatusConditionPresentAndEqual(cluster.Status.Conditions, clusterv1alpha1.ConditionReady, metav1.ConditionUnknown) {
 		state.granted = "" // The agent may be silent because it has lost its rights, so grant them again.
 	}
-	return r.markUnknown(ctx, cluster, "ClusterStatusUnknown", fmt.Sprintf("The cluster's agent has been silent for more than %s", r.grace))
+	return r.markUnknown(ctx, cluster, "ClusterStatusUnknown",
+		fmt.Sprintf("The cluster's agent has been silent for more than %s. If the cluster was rebuilt, run `skein register --replace`", r.grace))
 }
 
 // markUnknown stores why it is not known whether a cluster is ready, and changes its argument.

@@ -74,6 +74,7 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	stored, _ := r.states.LoadOrStore(name, &clusterState{})
 	state := stored.(*clusterState)
 
+	probed := cluster.Generation
 	seen, err := r.observe(ctx, name, state)
 	if errors.Is(err, errStarting) {
 		return nil
@@ -91,6 +92,7 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	default:
 		meta.SetStatusCondition(&updated.Status.Conditions, notReady(err))
 	}
+	noteConnection(updated, probed, seen, err)
 	return r.report(ctx, cluster, updated)
 }
 

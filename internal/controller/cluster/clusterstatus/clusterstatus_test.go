@@ -61,3 +61,17 @@ func TestReadinessFlipsOnlyOnceTheProbesHaveAgreedForTheThreshold(t *testing.T) 
 	now.SetTime(now.Now().Add(time.Minute))
 	h.Fleet.Await(east, ready, "True")
 }
+
+func TestAChangedClusterSaysAtOnceWhetherTheHubCanStillConnect(t *testing.T) {
+	connected := manifest.Condition("Connected", "status") + " " + manifest.Condition("Connected", "observedGeneration")
+	h, member, _ := start(t)
+	h.Fleet.Want(east, connected, "True 1")
+	answer := member.Refuse("get /version", http.StatusUnauthorized)
+	awaitProbes(member, "/version")
+	h.Fleet.Want(east, connected, "True 1")
+
+	h.Fleet.Patch(east, "spec: {region: eu}")
+	h.Fleet.Await(east, connected+" "+ready, "False 2 True")
+	answer()
+	h.Fleet.Await(east, connected, "True 2")
+}

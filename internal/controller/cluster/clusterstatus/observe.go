@@ -3,6 +3,8 @@ package clusterstatus
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net/url"
 	"slices"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
 	"github.com/skein-dev/skein/internal/kube/apicatalog"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
@@ -22,6 +25,8 @@ var errStarting = errors.New("discovery is under way")
 
 // observation is the result of one successful probe of a member.
 type observation struct {
+	// answered is true, even if the probe failed, once the member has accepted the credential.
+	answered bool
 	version  string
 	apis     *apicatalog.APIs
 	nodes    []*corev1.Node
@@ -34,7 +39,8 @@ func (r *Reconciler) observe(ctx context.Context, name string, state *clusterSta
 	if err != nil {
 		return seen, err
 	}
-	if seen.version, err = m.Probe(ctx); err != nil {
+	seen.version, err = m.Probe(ctx)
+	if seen.answered = err == nil || apierrors.IsInternalError(err); err != nil {
 		return seen, err
 	}
 	if seen.nodes, seen.demand, err = m.Capacity(ctx); err != nil {
@@ -88,15 +94,35 @@ func enablements(apis *apicatalog.APIs, previous []clusterv1alpha1.APIEnablement
 	return list
 }
 
+// noteConnection records whether a Push member has answered at the generation of its Cluster that was probed. An outage that
+// follows an answer is left to the Ready condition, which has thresholds.
+func noteConnection(cluster *clusterv1alpha1.Cluster, probed int64, seen observation, err error) {
+	last := meta.FindStatusCondition(cluster.Status.Conditions, clustermeta.ConditionConnected)
+	if cluster.Spec.SyncMode != clusterv1alpha1.Push || cluster.Generation != probed ||
+		last != nil && last.ObservedGeneration == probed && last.Status == metav1.ConditionTrue {
+		return
+	}
+	condition := metav1.Condition{Status: metav1.ConditionTrue, Reason: "Answered", Message: "The cluster has accepted the hub's credential since the spec last changed"}
+	if !seen.answered {
+		condition = notReady(err)
+	}
+	condition.Type, condition.ObservedGeneration = clustermeta.ConditionConnected, probed
+	meta.SetStatusCondition(&cluster.Status.Conditions, condition)
+}
+
 // notReady returns the condition for a failed probe. Its message is the same on each attempt, so the status is written only once.
 func notReady(err error) metav1.Condition {
 	condition := metav1.Condition{Type: clusterv1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: "ClusterNotReady", Message: err.Error()}
 	var transport *url.Error
+	var untrusted *tls.CertificateVerificationError
 	switch {
 	case apierrors.IsUnauthorized(err):
 		condition.Message = "The cluster refuses Skein's credential: run `skein join` again"
 	case apierrors.IsInternalError(err):
 		condition.Message = "The cluster's API server answers, but its /readyz fails"
+	case errors.As(err, &untrusted):
+		condition.Reason = "ClusterNotReachable"
+		condition.Message = "The cluster cannot be reached: " + whyUntrusted(untrusted) + ". If its certificate was replaced, or it was rebuilt, run `skein join` again"
 	case errors.As(err, &transport):
 		cause := transport.Err
 		for errors.Unwrap(cause) != nil { // the outer errors name a port that differs on each attempt
@@ -105,4 +131,12 @@ func notReady(err error) metav1.Condition {
 		condition.Reason, condition.Message = "ClusterNotReachable", "The cluster cannot be reached: "+cause.Error()
 	}
 	return condition
+}
+
+// whyUntrusted leaves out the present time, which the error for an expired certificate has.
+func whyUntrusted(err *tls.CertificateVerificationError) string {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err.Err); ok && invalid.Reason == x509.Expired {
+		return "x509: certificate has expired or is not yet valid"
+	}
+	return err.Err.Error()
 }

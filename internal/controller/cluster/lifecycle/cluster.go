@@ -1,5 +1,6 @@
 // Package lifecycle handles a Cluster's joining and leaving. It creates the execution namespace, sets the taints that the
-// cluster's readiness and the taint policies call for, and on unjoin clears away the cluster's Works. It writes to the hub only.
+// cluster's readiness and the taint policies call for, reports the data that a rebuilt member has lost, and on unjoin clears away the
+// cluster's Works. It writes to the hub only.
 package lifecycle
 
 import (
@@ -72,7 +73,7 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	if namespace := clusterv1alpha1.ExecutionNamespace(name); r.hub.Namespaces.Get("", namespace) == nil {
 		return r.hub.Namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
 	}
-	return nil
+	return r.reportLoss(ctx, updated)
 }
 
 // readinessTaints returns the cluster's taints, with the not-ready or unreachable taint that its readiness calls for, and without

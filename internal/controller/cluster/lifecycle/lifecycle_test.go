@@ -115,3 +115,36 @@ func TestAnExecutionNamespaceThatCannotGoDoesNotKeepItsCluster(t *testing.T) {
 	now.SetTime(time.Now().Add(time.Minute))
 	h.Fleet.AwaitGone(east)
 }
+
+func TestARebuiltClusterNamesItsLostDataUntilThatIsAcknowledged(t *testing.T) {
+	lost, message := manifest.Condition("DataLost", "status"), manifest.Condition("DataLost", "message")
+	h, _ := start(t)
+	h.Fleet.Patch(east, "metadata: {annotations: {fleet.skein.dev/rebuilt: first}}")
+	h.Fleet.Await(east, lost, "False")
+
+	for name, copied := range map[string]string{
+		"claim":     "apiVersion: v1, kind: PersistentVolumeClaim",
+		"db":        "apiVersion: apps/v1, kind: StatefulSet, spec: {volumeClaimTemplates: [{}]}",
+		"stateless": "apiVersion: apps/v1, kind: StatefulSet",
+		"settings":  "apiVersion: v1, kind: ConfigMap",
+	} {
+		work := addWork(h, name, true)
+		h.Fleet.Patch(work, "spec: {workload: {manifests: [{metadata: {namespace: shop, name: "+name+"}, "+copied+"}]}}")
+		h.Fleet.PatchStatus(work, "{manifestStatuses: [{uid: placed}]}")
+		h.Eventually("the cache has the copy", func() bool { return workmeta.HasCopy(h.Cache.Works.Get("karmada-es-east", name)) })
+	}
+	h.Fleet.Patch(east, "metadata: {annotations: {fleet.skein.dev/rebuilt: second}}")
+	h.Fleet.Await(east, lost, "True")
+	h.Fleet.AwaitContaining(east, message, "the data of PersistentVolumeClaim shop/claim, StatefulSet shop/db. Restore")
+
+	h.Fleet.Patch(east, "metadata: {annotations: {fleet.skein.dev/rebuilt: null}}")
+	h.Fleet.Await(east, lost, "")
+}
+
+func TestAClusterThatWasNeverReachedLeavesWithoutAWait(t *testing.T) {
+	h, _ := start(t)
+	h.Fleet.PatchStatus(east, "{conditions: [{type: Connected, status: 'False', lastTransitionTime: '2020-01-01T00:00:00Z'}]}")
+	addWork(h, "unsent", true)
+	h.Fleet.Delete(east)
+	h.Fleet.AwaitGone(east)
+}

@@ -58,7 +58,10 @@ func (r *Reconciler) unjoin(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	}
 	if len(works) > 0 {
 		r.AddAfter(pollInterval, cluster.Name)
-		if r.stalled(cluster.Name, len(works)) {
+		switch {
+		case neverReached(cluster, works):
+			return r.drop(ctx, works)
+		case r.stalled(cluster.Name, len(works)):
 			return r.abandon(ctx, cluster, works)
 		}
 		return nil
@@ -119,6 +122,12 @@ func (r *Reconciler) obstacles(cluster *clusterv1alpha1.Cluster, works []*workv1
 	return obstacles
 }
 
+// neverReached reports whether the hub has tried a member in vain from the start, so that there is no copy to wait for.
+func neverReached(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) bool {
+	return cluster.Status.KubernetesVersion == "" && meta.IsStatusConditionFalse(cluster.Status.Conditions, clustermeta.ConditionConnected) &&
+		!slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return len(work.Status.ManifestStatuses) > 0 })
+}
+
 func (r *Reconciler) stalled(cluster string, works int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -139,12 +148,21 @@ func (r *Reconciler) abandon(ctx context.Context, cluster *clusterv1alpha1.Clust
 	}
 	slices.Sort(stayed)
 	klog.FromContext(ctx).Info("Leaving objects behind in a member that did not remove them", "objects", stayed)
-	if more := len(stayed) - maxListed; more > 0 {
-		stayed = append(stayed[:maxListed], fmt.Sprintf("and %d more, named in the controller's log", more))
-	}
 	r.hub.Events.Eventf(cluster, corev1.EventTypeWarning, "LeftBehind", "%s did not remove these within %s, so they may still be there: %s",
-		cluster.Name, stallTimeout, strings.Join(stayed, ", "))
+		cluster.Name, stallTimeout, abridge(stayed))
+	return r.drop(ctx, works)
+}
 
+// abridge lists the first of the objects that the log names.
+func abridge(objects []string) string {
+	if more := len(objects) - maxListed; more > 0 {
+		objects = append(objects[:maxListed:maxListed], fmt.Sprintf("and %d more, named in the controller's log", more))
+	}
+	return strings.Join(objects, ", ")
+}
+
+// drop deletes Works, and touches no copy.
+func (r *Reconciler) drop(ctx context.Context, works []*workv1alpha1.Work) error {
 	for _, work := range works {
 		work = work.DeepCopy()
 		if controllerutil.RemoveFinalizer(work, workmeta.Finalizer) {

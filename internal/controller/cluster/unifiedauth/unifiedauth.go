@@ -1,6 +1,6 @@
 // Package unifiedauth lets each member's impersonator account impersonate the users and groups that may use that member's proxy,
-// and nobody else. It reads the host's ClusterRoles and their bindings, and writes one Work for each cluster that has an
-// impersonator. It never touches a member.
+// and nobody else. It reads the host's ClusterRoles, their bindings and the impersonators' credentials, and writes one Work for
+// each cluster that has an impersonator. It never touches a member.
 package unifiedauth
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/kube/memberconfig"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/impersonation"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
@@ -58,6 +59,13 @@ func New(h *hubcache.Hub, host *rest.Config) (*Reconciler, error) {
 			r.loop.AddWithPriority(c.Priority(), c.Latest().Name)
 		}
 	})
+	h.Credentials.Subscribe(func(c informer.Change[*corev1.Secret]) {
+		for _, cluster := range h.Clusters.All() {
+			if ref := cluster.Spec.ImpersonatorSecretRef; ref != nil && ref.Name == c.Latest().Name {
+				r.loop.AddWithPriority(c.Priority(), cluster.Name)
+			}
+		}
+	})
 	h.Namespaces.Subscribe(func(c informer.Change[*corev1.Namespace]) {
 		if cluster, ok := clusterv1alpha1.ClusterOfNamespace(c.Latest().Name); ok {
 			r.loop.AddWithPriority(c.Priority(), cluster)
@@ -93,7 +101,8 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 		return nil
 	}
 	work := r.hub.Works.Get(namespace, workName)
-	if cluster.Spec.ImpersonatorSecretRef == nil {
+	ref := cluster.Spec.ImpersonatorSecretRef
+	if ref == nil {
 		if work == nil {
 			return nil
 		}
@@ -101,7 +110,8 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	}
 
 	subjects := impersonation.Subjects(name, r.bindings.List(""), func(role string) *rbacv1.ClusterRole { return r.roles.Get("", role) })
-	spec, err := grant(impersonation.AccountName(r.hub.UID), impersonation.Rules(subjects))
+	home := memberconfig.NamespaceOf(r.hub.Credentials.Get(ref.Namespace, ref.Name))
+	spec, err := grant(home, impersonation.AccountName(r.hub.UID), impersonation.Rules(subjects))
 	if err != nil {
 		return err
 	}
@@ -121,14 +131,14 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	return r.hub.Works.Update(ctx, work)
 }
 
-// grant returns a Work's spec that gives rules to the impersonator of that name.
-func grant(name string, rules []rbacv1.PolicyRule) (workv1alpha1.WorkSpec, error) {
+// grant returns a Work's spec that gives rules to the impersonator of that namespace and name.
+func grant(namespace, name string, rules []rbacv1.PolicyRule) (workv1alpha1.WorkSpec, error) {
 	version, meta := rbacv1.SchemeGroupVersion.String(), metav1.ObjectMeta{Name: name}
 	role, err1 := json.Marshal(rbacv1.ClusterRole{TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: "ClusterRole"}, ObjectMeta: meta, Rules: rules})
 	binding, err2 := json.Marshal(rbacv1.ClusterRoleBinding{
 		TypeMeta: metav1.TypeMeta{APIVersion: version, Kind: "ClusterRoleBinding"}, ObjectMeta: meta,
 		RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: name}},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: name}},
 	})
 	manifests := []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: role}}, {RawExtension: runtime.RawExtension{Raw: binding}}}
 	return workv1alpha1.WorkSpec{Workload: workv1alpha1.WorkloadTemplate{Manifests: manifests}}, errors.Join(err1, err2)

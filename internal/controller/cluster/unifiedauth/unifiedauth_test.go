@@ -81,3 +81,13 @@ func TestAnEditedWorkIsRepairedAndItGoesWithTheImpersonator(t *testing.T) {
 	h.Fleet.Patch("clusters/east", "spec: {impersonatorSecretRef: null}")
 	h.Fleet.AwaitContaining(workOf("east"), "{.metadata.deletionTimestamp}", "T")
 }
+
+func TestTheImpersonatorIsInTheNamespaceOfItsCredentialOrElseInKubeSystem(t *testing.T) {
+	const namespace = "{.spec.workload.manifests[1].subjects[*].namespace}"
+	h, run := newHub(t)
+	h.Host.Apply(manifest.Object("v1", "Secret", "impersonator, namespace: skein-system", "data: {token: dG9rZW4=}"))
+	run()
+	h.Fleet.Await(workOf("east"), namespace, "kube-system")
+	h.Host.Patch("secrets/skein-system/impersonator", "data: {namespace: dG9vbHM=}")
+	h.Fleet.Await(workOf("east"), namespace, "tools")
+}

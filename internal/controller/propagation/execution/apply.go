@@ -125,6 +125,9 @@ func (p *pass) sync(ctx context.Context, manifest *unstructured.Unstructured, ra
 	a, kind := p.applyOf(ctx, ref, manifest, raw, status.UID), p.interpreters.For(manifest.GroupVersionKind())
 
 	edited := a.Version != parseDigest(status.Digest).manifest
+	if live == nil && status.UID != "" && !p.mayWrite() && p.replaced() != "" {
+		edited = false // A copy that went with the former cluster, and may not be made again yet, is reported as deleted.
+	}
 	switch {
 	case hold.Newer(p.status) != nil:
 	case !edited && live != nil && p.alreadyExamined(a, live, status):
@@ -177,7 +180,7 @@ func (p *pass) applyOf(ctx context.Context, ref member.Ref, manifest *unstructur
 	kind := p.interpreters.For(manifest.GroupVersionKind())
 	createOnly := p.work.Spec.CreateOnlyFields
 	a := member.Apply{
-		Ref: ref, Desired: manifest, Version: sumManifest(raw, kind.Retention()+strings.Join(createOnly, " ")), Placed: placed, UpdateOnly: p.updateOnly,
+		Ref: ref, Desired: manifest, Version: sumManifest(raw, kind.Retention()+strings.Join(createOnly, " ")+p.replaced()), Placed: placed, UpdateOnly: p.updateOnly,
 		OnConflict: workmeta.OnConflict(p.work), Repeat: len(p.status.Conditions) > 0,
 		Inherit: p.cluster.Annotations[clustermeta.InheritAnnotation] == "true",
 		Shared:  len(createOnly) > 0 || interpreter.SentPullSecrets(manifest) != "", WithDefaults: kind.WithDefaults,
@@ -209,6 +212,10 @@ func (p *pass) write(ctx context.Context, a member.Apply, status *workv1alpha1.M
 func (p *pass) recordDigest(a member.Apply, live *unstructured.Unstructured, status *workv1alpha1.ManifestStatus) {
 	status.UID, status.Digest = live.GetUID(), digest{a.Version, sumLive(a.Desired, live), p.sumFixed(a, live)}.String()
 }
+
+// replaced returns the ID that a rebuilt member had before, or "". It is part of each manifest's version, so the new cluster is
+// sent every manifest as if for the first time, and its missing copies do not count as drift.
+func (p *pass) replaced() string { return p.cluster.Annotations[clustermeta.ReplacesAnnotation] }
 
 func (p *pass) mayWrite() bool { return p.duties.Write && !p.work.Spec.SuspendDispatching }
 

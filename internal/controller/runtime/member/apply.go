@@ -15,7 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/model/hold"
+	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/authored"
 	"github.com/skein-dev/skein/internal/plan/repeats"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -111,6 +113,9 @@ func (m *Member) ApplyOver(ctx context.Context, a Apply, live *unstructured.Unst
 
 // prepare returns the object to apply over live. It first adopts live, if that is needed and allowed.
 func (m *Member) prepare(ctx context.Context, a Apply, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if err := m.checkUnreserved(a.Ref); err != nil {
+		return nil, err
+	}
 	// Only keys of the metadata are replaced in plain, so everything else can be shared with a.Desired.
 	plain := &unstructured.Unstructured{Object: maps.Clone(a.Desired.Object)}
 	metadata, _ := plain.Object["metadata"].(map[string]any)
@@ -150,6 +155,20 @@ func (m *Member) prepare(ctx context.Context, a Apply, live *unstructured.Unstru
 	}
 	stamp(desired, live, a.Stamp)
 	return desired, nil
+}
+
+// checkUnreserved refuses the namespace of Skein's account, and all that is in it: a pod there could have the account's token.
+func (m *Member) checkUnreserved(ref Ref) error {
+	reserved := func(namespace string) bool {
+		return namespace == clustermeta.AccountNamespace || m.address.Reserves(namespace)
+	}
+	switch {
+	case ref.GroupVersionKind().GroupKind() == template.NamespaceKind && reserved(ref.Name):
+		return fmt.Errorf("%s has Skein's account in %s, and %w", ref, m.name, ErrNotOurs)
+	case reserved(ref.Namespace):
+		return fmt.Errorf("namespace %s has Skein's account in %s, so nothing is placed in it there: use another namespace", ref.Namespace, m.name)
+	}
+	return nil
 }
 
 // Adopted reports whether a copy existed before Skein began to manage it.
