@@ -10,7 +10,6 @@ import (
 
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	"github.com/skein-dev/skein/internal/testing/browsertest"
-	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
 // It has the fleet to itself, since other tests' cluster policies would be something that the team cannot read.
@@ -33,7 +32,7 @@ func TestATeamIsOnboardedByOneCommandAndSeesOnlyItsOwn(t *testing.T) {
 	group := e.ns + "-team"
 	team := e.fleet.as("ana", group)
 	team.prints("get", "clusters", "-o", "jsonpath={.items[*].metadata.name}").becomes("member1 member2")
-	if out := team.kubectl("get", "clusters", "-o", "yaml") + team.kubectl("get", "--raw", fleetv1alpha1.ProxyPath+hubconfig.ProxyPath("member1")+"/api"); strings.Contains(out, "127.0.0.1") || strings.Contains(out, "ecretRef") {
+	if out := team.kubectl("get", "clusters", "-o", "yaml") + team.kubectl("get", "--raw", hubconfig.ProxyPath("member1")+"/api"); strings.Contains(out, "127.0.0.1") || strings.Contains(out, "ecretRef") {
 		t.Errorf("the team reads an address or a credential:\n%s", out)
 	}
 	team.try("kubectl", "get", "cluster", "member1").ok().says("member1")
@@ -42,6 +41,11 @@ func TestATeamIsOnboardedByOneCommandAndSeesOnlyItsOwn(t *testing.T) {
 	e.host.as("ana", group).try("kubectl", "create", "deployment", "web", "--image=registry.example/app:1").refused("forbidden")
 	e.fleet.as(e.userWith(false, "view")).try("kubectl", "get", "clusters").refused("Forbidden")
 	team.try("skein", "tenant", "list").ok().says(e.ns, "member1,member2")
+
+	team.prints("get", "clusteroverridepolicies", "-o", "name").becomes("")
+	e.fleet.applyAndUndo(`{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterOverridePolicy, metadata: {name: $NS},
+  spec: {resourceSelectors: [{apiVersion: v1, kind: Secret, namespace: $NS}]}}`)
+	team.try("kubectl", "get", "clusteroverridepolicies").refused("Forbidden")
 
 	t.Log("Its workloads keep to its clusters, and its commands say why")
 	team.apply(dbStatefulSet)
