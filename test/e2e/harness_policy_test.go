@@ -6,14 +6,15 @@ import (
 )
 
 // propagate applies a PropagationPolicy, named after the kind, for every such object in the test's
-// namespace. terms is the rest of its spec, in flow style.
+// namespace. terms is the rest of its spec, in flow style. More of the selector may follow the kind, after a comma.
 func (e *env) propagate(apiVersion, kind, terms string) {
 	e.t.Helper()
+	name, _, _ := strings.Cut(kind, ",")
 	e.fleet.apply(fmt.Sprintf(`
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
 metadata: {name: %s}
-spec: {resourceSelectors: [{apiVersion: %s, kind: %s}], %s}`, strings.ToLower(kind), apiVersion, kind, terms))
+spec: {resourceSelectors: [{apiVersion: %s, kind: %s}], %s}`, strings.ToLower(name), apiVersion, kind, terms))
 }
 
 // to is the placement that names these clusters.

@@ -16,6 +16,10 @@ func TestOnADedicatedHostEveryObjectIsATemplateAndGetsItsStatus(t *testing.T) {
 
 	e.member1.kubectl("patch", "service/front", "--subresource=status", "-p", `{"status": {"loadBalancer": {"ingress": [{"hostname": "a.example"}]}}}`)
 	e.host.field("service/front", ".status.loadBalancer.ingress[*].hostname").becomes("a.example")
+
+	t.Log("Commands know that the host is dedicated, also of an object that has the label")
+	e.host.kubectl("label", "service/front", consent+"=true")
+	e.fleet.explains("service/front", "it selects the template by kind")
 }
 
 func TestDeletingAHostNamespaceRemovesTheCopiesOfItsOwnObjectsOnly(t *testing.T) {
@@ -23,9 +27,14 @@ func TestDeletingAHostNamespaceRemovesTheCopiesOfItsOwnObjectsOnly(t *testing.T)
 	e.host.kubectl("create", "configmap", "hosts")
 	e.host.kubectl("label", "configmap/hosts", consent+"=true")
 	e.fleet.kubectl("create", "configmap", "fleets")
-	e.propagate("v1", "ConfigMap", to("member1"))
+	e.propagate("v1", "ConfigMap, hostObjects: true", to("member1"))
 	e.holders("configmap/hosts").becomes("member1")
 	e.holders("configmap/fleets").becomes("member1")
+
+	t.Log("Without the selector's consent the copy is frozen, and the commands say why")
+	e.propagate("v1", "ConfigMap", to("member1"))
+	e.fleet.explains("configmap/hosts", "It is frozen").says("claimed only by a selector that gives its name", "set hostObjects: true")
+	e.holders("configmap/hosts").is("member1")
 
 	e.host.kubectl("delete", "namespace", e.ns, "--wait=false")
 	e.holders("configmap/hosts").becomes("none")

@@ -101,7 +101,7 @@ func TestWhatTheControllerCannotSeeIsNotTakenToBeGone(t *testing.T) {
 	e.fleet.apply("{apiVersion: $NS.example/v1, kind: Gadget, metadata: {name: one}}")
 	e.fleet.kubectl("create", "configmap", "fleets")
 	e.host.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: hosts, labels: {fleet.skein.dev/template: 'true'}}}")
-	e.propagate("v1", "ConfigMap", to("member1"))
+	e.propagate("v1", "ConfigMap, hostObjects: true", to("member1"))
 	e.propagate(group+"/v1", "Gadget", to("member1"))
 	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}").becomes("true true true")
 	copies := e.member1.prints("get", "configmap/fleets", "configmap/hosts", "gadgets."+group+"/one", "-o", "jsonpath={.items[*].metadata.uid}")

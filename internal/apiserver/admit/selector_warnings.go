@@ -22,7 +22,7 @@ import (
 )
 
 const matchesNothing = "matches no template in the fleet yet: apply the templates to the fleet endpoint (see `skein kubeconfig`), or label them " +
-	fleetv1alpha1.TemplateLabel + "=true on the host"
+	fleetv1alpha1.TemplateLabel + "=true on the host and select them by name or with hostObjects: true"
 
 // checkSelectors gives one warning for all the selectors, since a policy that comes before its chart has many that match nothing.
 func (p policyWarnings) checkSelectors(ctx context.Context, a admission.Attributes, selectors []policyv1alpha1.ResourceSelector) (err error) {

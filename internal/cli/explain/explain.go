@@ -187,8 +187,11 @@ func (s subject) next() (actions []advice.Action) {
 	}
 	actions = append(actions, tenancy.Advice(s.stored)...)
 	b := s.placement.Binding
-	switch targets := bindingmeta.Targets(b); {
-	case slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Frozen }):
+	targets := bindingmeta.Targets(b)
+	switch frozen := slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Frozen }); {
+	case claim.NeedsConsent(s.template.Unstructured) && s.placement.Claim.Owner == nil && (frozen || len(targets) == 0):
+		return append(actions, advice.ForHostObject()...)
+	case frozen:
 		return append(actions, advice.ForFrozen()...)
 	case slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return bindingmeta.Suspended(b.GetSpec(), t.Cluster) }):
 		return append(actions, advice.ForSuspension(bindingmeta.RecordOf(b).Policy)...)

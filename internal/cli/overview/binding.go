@@ -72,7 +72,10 @@ func bindingOf(b workv1alpha2.Binding) *binding {
 	if suspended {
 		w.Next = advice.ForSuspension(record.Policy)
 	}
-	if frozen {
+	switch {
+	case frozen && record.OnHost && !record.DedicatedHost:
+		w.Next = append(w.Next, advice.ForHostObject()...)
+	case frozen:
 		w.Next = append(w.Next, advice.ForFrozen()...)
 	}
 	w.Next = append(w.Next, tenancy.Advice(b)...)

@@ -82,6 +82,8 @@ type reader struct {
 	records       recordCache
 	// features is nil until a host object is met.
 	features *features.Features
+	// dedicatedHost is nil until a host object has been read.
+	dedicatedHost *bool
 }
 
 // Read takes a snapshot of the whole fleet or, if that is forbidden, of the given namespaces.

@@ -49,7 +49,7 @@ func (s *Snapshot) stored(ctx context.Context, key template.Key) (*template.Temp
 	if obj != nil {
 		t = &template.Template{Unstructured: template.AsWritten(obj)}
 	} else if obj, err = s.HostObject(ctx, key); obj != nil && s.isHostTemplate(ctx, obj) {
-		t = &template.Template{Unstructured: template.FromHost(obj), OnHost: true}
+		t = s.hostTemplate(obj)
 	}
 	s.templates[key] = t
 	return t, err
@@ -78,6 +78,17 @@ func (s *Snapshot) isHostTemplate(ctx context.Context, obj *unstructured.Unstruc
 	return obj.GetLabels()[fleetv1alpha1.TemplateLabel] == "true" && s.CheckHostKind(ctx, key.GroupKind()) == nil || b != nil && bindingmeta.RecordOf(b).OnHost
 }
 
+// hostTemplate marks a host object as the controller does. The bindings of host objects show whether the host is dedicated.
+func (s *Snapshot) hostTemplate(obj *unstructured.Unstructured) *template.Template {
+	if s.dedicatedHost == nil {
+		s.dedicatedHost = new(len(s.BoundKeys(func(key template.Key) bool { return bindingmeta.RecordOf(s.Binding(key)).DedicatedHost })) > 0)
+	}
+	if *s.dedicatedHost {
+		return &template.Template{Unstructured: template.FromDedicatedHost(obj), OnHost: true}
+	}
+	return &template.Template{Unstructured: template.FromHost(obj), OnHost: true}
+}
+
 // Bound returns the templates that have a binding, in one namespace or, given "", anywhere. It lists them kind by kind, which is
 // far quicker than getting each.
 func (s *Snapshot) Bound(ctx context.Context, namespace string) ([]template.Key, error) {
@@ -103,7 +114,7 @@ func (s *Snapshot) readKind(ctx context.Context, kind schema.GroupKind, namespac
 	onHost, err := s.listKind(ctx, s.hub.host, scope, hostsPrefix+kind.Kind+" objects", client.MatchingLabels{fleetv1alpha1.TemplateLabel: "true"})
 	for _, obj := range onHost {
 		if key := template.KeyOf(obj); s.isHostTemplate(ctx, obj) && s.templates[key] == nil { // A fleet template of the same name wins.
-			s.templates[key] = &template.Template{Unstructured: template.FromHost(obj), OnHost: true}
+			s.templates[key] = s.hostTemplate(obj)
 		}
 	}
 	return err

@@ -94,6 +94,11 @@ func ForLeftover(cluster string, key template.Key) Action {
 	return Action{"To delete it from " + cluster + ", with its data", "skein leftovers delete " + cluster + " " + object(key)}
 }
 
+// ForHostObject returns how to have a policy take a host object.
+func ForHostObject() []Action {
+	return []Action{{Purpose: "To send a host object and its edits, give its namespace and name in a propagation policy's selector, or set hostObjects: true there"}}
+}
+
 // ForUnclaimed returns what to do about a template that no policy claims.
 func ForUnclaimed(key template.Key) []Action {
 	return []Action{{

@@ -21,6 +21,8 @@ import (
 const (
 	RevisionAnnotation     = fleetv1alpha1.GroupName + "/revision"
 	OnHostAnnotation       = fleetv1alpha1.GroupName + "/on-host"
+	dedicatedAnnotation    = fleetv1alpha1.GroupName + "/dedicated-host"
+	barredAnnotation       = fleetv1alpha1.GroupName + "/barred"
 	basisAnnotation        = fleetv1alpha1.GroupName + "/basis"
 	withdrawnAnnotation    = fleetv1alpha1.GroupName + "/withdrawn-by"
 	automaticAnnotation    = fleetv1alpha1.GroupName + "/automatic"
@@ -53,6 +55,11 @@ type Record struct {
 	Automatic bool
 	// OnHost is true if the template is a host object, as opposed to one stored in the fleet.
 	OnHost bool
+	// DedicatedHost is true if that host is dedicated to the fleet. Commands have no other way to know.
+	DedicatedHost bool
+	// Barred is true for a host object that was sent as a dependency, and may follow none of its users any more. Its copies are
+	// frozen, and leave with those users.
+	Barred bool
 	// HookOf has the Helm releases that the template is a hook of, as NAMESPACE/NAME.
 	HookOf []string
 	// Basis is what the binding was last planned from. Works are rendered only from a template that still matches it.
@@ -92,6 +99,9 @@ func (r Record) Claimed() bool { return r.Automatic || r.Policy.Name != "" }
 
 // Selects reports whether t matches the label selector of one of the dependencies without a name.
 func (r Record) Selects(t *template.Template) bool {
+	if template.IsHelmRecord(t) { // It travels only by its name.
+		return false
+	}
 	return slices.ContainsFunc(r.Selectors[KindAndNamespace(t.Key()).String()], func(text string) bool {
 		selector, err := labels.Parse(text)
 		return err == nil && selector.Matches(labels.Set(t.GetLabels()))
@@ -129,6 +139,8 @@ func (r Record) WriteTo(b workv1alpha2.Binding) {
 
 		automaticAnnotation:    when(r.Automatic, "true"),
 		OnHostAnnotation:       when(r.OnHost, "true"),
+		dedicatedAnnotation:    when(r.DedicatedHost, "true"),
+		barredAnnotation:       when(r.Barred, "true"),
 		outdatedAnnotation:     when(r.SharesOutdated, "true"),
 		recreatedAnnotation:    when(r.Recreated, "true"),
 		withdrawnAnnotation:    r.WithdrawnBy,
@@ -156,6 +168,8 @@ func RecordOf(b workv1alpha2.Binding) Record {
 		WithdrawnBy:        annotations[withdrawnAnnotation],
 		Automatic:          annotations[automaticAnnotation] == "true",
 		OnHost:             annotations[OnHostAnnotation] == "true",
+		DedicatedHost:      annotations[dedicatedAnnotation] == "true",
+		Barred:             annotations[barredAnnotation] == "true",
 		SharesOutdated:     annotations[outdatedAnnotation] == "true",
 		Recreated:          annotations[recreatedAnnotation] == "true",
 		Revision:           annotations[RevisionAnnotation],

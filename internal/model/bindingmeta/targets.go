@@ -27,7 +27,8 @@ func Targets(b workv1alpha2.Binding) []Target {
 	if b == nil {
 		return nil
 	}
-	spec, frozen := b.GetSpec(), !RecordOf(b).Claimed()
+	record := RecordOf(b)
+	spec, frozen := b.GetSpec(), !record.Claimed()
 	byName := map[string]Target{}
 	for i, share := range Footprint(spec) { // the shares come first
 		byName[share.Name] = Target{Cluster: share.Name, Replicas: share.Replicas, Frozen: frozen, Leaving: i >= len(spec.Clusters)}
@@ -38,7 +39,7 @@ func Targets(b workv1alpha2.Binding) []Target {
 			if !placed {
 				own = Target{Cluster: share.Name, Replicas: spec.Replicas}
 			}
-			own.Frozen, own.Leaving = false, false
+			own.Frozen, own.Leaving = record.Barred, false
 			byName[share.Name] = own
 		}
 	}

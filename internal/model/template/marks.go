@@ -2,6 +2,7 @@ package template
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,6 +46,19 @@ func (m Mark) With(obj *unstructured.Unstructured, values ...string) *unstructur
 // FromHost returns obj with the HostMark.
 func FromHost(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	return HostMark.With(obj, "true")
+}
+
+// dedicated is the HostMark's value on a host that runs no workloads, and is itself the fleet's control plane.
+const dedicated = "dedicated"
+
+// FromDedicatedHost returns obj with the HostMark of a dedicated host.
+func FromDedicatedHost(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	return HostMark.With(obj, dedicated)
+}
+
+// IsFromDedicatedHost reports whether obj has the HostMark of a dedicated host.
+func IsFromDedicatedHost(obj *unstructured.Unstructured) bool {
+	return slices.Contains(HostMark.Of(obj), dedicated)
 }
 
 // IsFromHost reports whether obj has the HostMark.

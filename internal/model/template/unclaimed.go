@@ -55,7 +55,15 @@ func IsMeantForMembers(key Key, obj metav1.Object) bool {
 	case kind == schema.GroupKind{Kind: "Service"}:
 		return obj.GetLabels()[mcsv1beta1.LabelServiceName] == "" // A derived Service follows its ServiceImport.
 	}
-	return obj.GetLabels()["owner"] != "helm" || !strings.HasPrefix(key.Name, "sh.helm.release.")
+	return !isHelmRecord(key.Name, obj)
+}
+
+// IsHelmRecord reports whether an object is one of Helm's release records, which have all of a chart's values. They are Secrets,
+// or ConfigMaps with that driver.
+func IsHelmRecord(obj metav1.Object) bool { return isHelmRecord(obj.GetName(), obj) }
+
+func isHelmRecord(name string, obj metav1.Object) bool {
+	return strings.HasPrefix(name, "sh.helm.release.") && obj.GetLabels()["owner"] == "helm"
 }
 
 // AwaitedFinalizers returns the finalizers that keep a deleted object from going. It is empty unless the object is being deleted.

@@ -112,9 +112,14 @@ func TestDecideNamesOneOwnerAndSaysWhy(t *testing.T) {
 		{name: "an owner that is being deleted", policies: policies{terminating, policy("next", "", "")}, current: "shop/old", want: "next"},
 		{name: "a host object under a policy for all namespaces", policies: policies{policy("all", "", "name: web")}, current: "all", onHost: true,
 			want: "none all", says: "only if its selector names the namespace, shop"},
-		{name: "a host object in a namespace that is named", onHost: true, want: "a b all",
-			policies: policies{policy("all", "priority: 9", ""), policy("b", "", "namespace: shop", "name: web"), policy("a", "", "namespace: shop")}},
-		{name: "a host object under its namespace's policy", policies: policies{policy("shop/own", "", "")}, onHost: true, want: "own"},
+		{name: "a host object in a namespace that is named", onHost: true, want: "a all b",
+			policies: policies{policy("all", "priority: 9", ""), policy("b", "", "namespace: shop", "name: web"), policy("a", "", "namespace: shop, name: web")}},
+		{name: "a host object by its kind or labels", policies: policies{policy("shop/own", "", "", byLabel)}, current: "shop/own", onHost: true,
+			want: "none own", says: "gives its name, or has hostObjects: true"},
+		{name: "a host object by its name", policies: policies{policy("shop/own", "", "name: web")}, onHost: true, want: "own"},
+		{name: "a host object under a selector that opts in", policies: policies{policy("all", "", "hostObjects: true")}, onHost: true, want: "all"},
+		{name: "a host object that the selector which opts in misses", onHost: true, want: "none own",
+			policies: policies{policy("shop/own", "", "", "hostObjects: true, labelSelector: {matchLabels: {app: db}}")}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			var current policyv1alpha1.PolicyReference
@@ -134,14 +139,6 @@ func TestDecideNamesOneOwnerAndSaysWhy(t *testing.T) {
 				t.Errorf("got %q, want %q and the words %q in:\n%s", got, tc.want, tc.says, said)
 			}
 		})
-	}
-}
-
-func TestAClusterScopedHostObjectIsClaimedByAnyClusterPolicy(t *testing.T) {
-	all := policy("all", "", "")
-	d := NewIndex(all, policy("shop/own", "", "")).Decide(deployment("", "web", nil), policyv1alpha1.PolicyReference{}, true)
-	if d.Owner != all || len(d.Lost) > 0 {
-		t.Errorf("got %+v", d)
 	}
 }
 
@@ -191,7 +188,7 @@ func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
 			var want []Candidate
 			for _, p := range all {
 				if c := Match(p.GetSpec().ResourceSelectors, template); c != NoMatch && (!namespaced(p) || p.GetNamespace() == template.GetNamespace()) {
-					want = append(want, Candidate{p, c})
+					want = append(want, Candidate{Policy: p, Closeness: c})
 				}
 			}
 			if got := x.Matching(template); !slices.Equal(got, ranked(want)) {

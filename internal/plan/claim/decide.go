@@ -16,7 +16,8 @@ type Decision struct {
 	Owner policyv1alpha1.Propagator
 	// Why is a sentence on why Owner won, or why there is none.
 	Why string
-	// Lost lists the other policies that match, best first. For a host object the list may have entries even if there is no Owner.
+	// Lost lists the other policies that match, best first. For a host object or a Helm release's record the list may have
+	// entries even if there is no Owner.
 	Lost []Loss
 }
 
@@ -29,25 +30,30 @@ type Loss struct {
 // Decide says which policy owns a template. Current is the policy that has owned it so far, or the zero reference. OnHost says
 // that the template is a host object.
 func (x *Index) Decide(template *unstructured.Unstructured, current policyv1alpha1.PolicyReference, onHost bool) Decision {
-	local, global := x.lookUp(template)
-	if !onHost || template.GetNamespace() == "" {
-		return decide(ranked(append(local, global...)), current)
-	}
-
-	// Whoever can edit objects in a namespace on the host may have no rights in the fleet, so a policy for all namespaces must
-	// not send those objects to members.
-	allowed := ranked(local)
+	allowed, refused := x.sift(template, onHost)
 	d := decide(allowed, current)
-	for _, c := range ranked(global) {
+	for _, c := range refused {
 		if !slices.ContainsFunc(allowed, func(a Candidate) bool { return a.Policy == c.Policy }) {
-			why := fmt.Sprintf("a cluster policy claims a host object only if its selector names the namespace, %s", template.GetNamespace())
-			d.Lost = append(d.Lost, Loss{c.Policy, why})
+			d.Lost = append(d.Lost, Loss{c.Policy, c.refusal})
 		}
 	}
 	if d.Owner == nil && len(d.Lost) > 0 {
-		d.Why = "it is a host object, and no policy that matches it names its namespace"
+		d.Why = d.Lost[0].Why
 	}
 	return d
+}
+
+// sift returns the policies with a matching selector that may claim the template, and those with one that may not. Both are ranked.
+func (x *Index) sift(template *unstructured.Unstructured, onHost bool) (allowed, refused []Candidate) {
+	for _, r := range x.lookUp(template) {
+		c := r.Candidate
+		if c.refusal = r.whyRefused(template, onHost); c.refusal == "" {
+			allowed = append(allowed, c)
+		} else {
+			refused = append(refused, c)
+		}
+	}
+	return ranked(allowed), ranked(refused)
 }
 
 func decide(candidates []Candidate, current policyv1alpha1.PolicyReference) Decision {

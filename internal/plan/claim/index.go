@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/skein-dev/skein/internal/model/helm"
+	"github.com/skein-dev/skein/internal/model/template"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 )
 
@@ -36,6 +37,8 @@ type rule struct {
 	labels labels.Selector // nil unless it selects by labels
 	// whole is set if the bucket and the labels are not all that the selector asks for.
 	whole []policyv1alpha1.ResourceSelector
+	// anyNamespace is true if neither the policy nor the selector has a namespace.
+	hostObjects, anyNamespace bool
 }
 
 // bucket is a key of the index: something that a template must have, such as a name or a label, for the rules under that key to
@@ -64,6 +67,8 @@ const (
 type Candidate struct {
 	Policy    policyv1alpha1.Propagator
 	Closeness Closeness
+	// refusal, if set, says why it may not claim the template all the same.
+	refusal string
 }
 
 // Reference names a policy. Objects from an informer have no kind set, so the kind is inferred from the namespace.
@@ -121,10 +126,10 @@ func (x *Index) Get(ref policyv1alpha1.PolicyReference) (policyv1alpha1.Propagat
 	return e.policy, true
 }
 
-// Matching returns the policies that match a template, best first.
-func (x *Index) Matching(template *unstructured.Unstructured) []Candidate {
-	local, global := x.lookUp(template)
-	return ranked(append(local, global...))
+// Matching returns the policies that match a template and may claim it, best first.
+func (x *Index) Matching(obj *unstructured.Unstructured) []Candidate {
+	allowed, _ := x.sift(obj, template.IsFromHost(obj))
+	return allowed
 }
 
 func (x *Index) remove(ref policyv1alpha1.PolicyReference) {
@@ -146,7 +151,7 @@ func (x *Index) addRule(e *entry, s *policyv1alpha1.ResourceSelector) {
 	if s.Namespace != "" && s.Namespace != base.namespace {
 		return // a namespaced policy never reaches into another namespace
 	}
-	r := rule{Candidate: Candidate{Policy: e.policy, Closeness: closenessOf(s)}}
+	r := rule{Candidate: Candidate{Policy: e.policy, Closeness: closenessOf(s)}, hostObjects: s.HostObjects, anyNamespace: base.namespace == ""}
 	if IsWildcard(s) {
 		base.kind, x.wildcards = anyKind, true
 	}
@@ -209,20 +214,19 @@ func (s bucket) with(t trait, key, value string) bucket {
 	return s
 }
 
-// lookUp returns a Candidate for each selector that matches. Local has the selectors that are limited to the template's
-// namespace, and global has those for all namespaces.
-func (x *Index) lookUp(template *unstructured.Unstructured) (local, global []Candidate) {
-	kind, name := template.GroupVersionKind().GroupKind(), template.GetName()
-	set := labels.Set(template.GetLabels())
-	releases := helm.HookOf(template)
-	if owner, owned := helm.Owner(template); owned {
+// lookUp returns the rules that match.
+func (x *Index) lookUp(obj *unstructured.Unstructured) []rule {
+	kind, name := obj.GroupVersionKind().GroupKind(), obj.GetName()
+	set := labels.Set(obj.GetLabels())
+	releases := helm.HookOf(obj)
+	if owner, owned := helm.Owner(obj); owned {
 		releases = append(releases, owner)
 	}
-	in := func(namespace string) (found []Candidate) {
+	in := func(namespace string) (found []rule) {
 		visit := func(s bucket) {
 			for _, r := range x.buckets[s] {
-				if (r.labels == nil || r.labels.Matches(set)) && (r.whole == nil || Match(r.whole, template) != NoMatch) {
-					found = append(found, r.Candidate)
+				if (r.labels == nil || r.labels.Matches(set)) && (r.whole == nil || Match(r.whole, obj) != NoMatch) {
+					found = append(found, r)
 				}
 			}
 		}
@@ -247,8 +251,8 @@ func (x *Index) lookUp(template *unstructured.Unstructured) (local, global []Can
 
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if namespace := template.GetNamespace(); namespace != "" {
-		local = in(namespace)
+	if namespace := obj.GetNamespace(); namespace != "" {
+		return append(in(namespace), in("")...)
 	}
-	return local, in("")
+	return in("")
 }

@@ -41,7 +41,7 @@ func TestWildcardsReleasesAndExclusions(t *testing.T) {
 		"a name":                         {every + ", name: web", labelled, ByWildcardAndName},
 		"one that is being deleted":      {every, web(`deletionTimestamp: "2026-01-01T00:00:00Z"`), ByWildcard},
 		"a host object":                  {every, web(`onHost: "true"`), NoMatch},
-		"a host object, by kind":         {"apiVersion: apps/v1, kind: Deployment", web(`onHost: "true"`), ByKind},
+		"a host object, by kind":         {"apiVersion: apps/v1, kind: Deployment, hostObjects: true", web(`onHost: "true"`), ByKind},
 		"one that is to stay unplaced":   {every, web("annotations: {" + fleetv1alpha1.UnplacedAnnotation + `: "true"}`), NoMatch},
 		"a policy":                       {every, objectOf("policy.karmada.io/v1alpha1, kind: OverridePolicy", "name: p, namespace: shop"), NoMatch},
 		"a namespace":                    {every, objectOf("v1, kind: Namespace", "name: shop"), NoMatch},

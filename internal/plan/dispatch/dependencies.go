@@ -257,9 +257,10 @@ func (in Input) delay(step *Step) {
 	step.Wanted.Spec.SuspendDispatching = step.Current.Spec.SuspendDispatching
 }
 
-// IsPropagated reports whether the dependency exists, and will be sent to the clusters of a policy's workloads.
-func (d Dependency) IsPropagated(policy policyv1alpha1.Propagator) bool {
+// IsPropagated reports whether the dependency exists, and will be sent to the clusters of a workload that the policy claims.
+func (d Dependency) IsPropagated(policy policyv1alpha1.Propagator, user workv1alpha2.Binding) bool {
 	t := d.Template
 	suspended := d.Binding != nil && d.Binding.GetAnnotations()[bindingmeta.SuspendedAnnotation] != ""
-	return t != nil && !suspended && !getsNoNewCopy(t) && !bindingmeta.Migrating(t.Unstructured) && placement.Reaches(policy, t)
+	claimed := d.Binding != nil && bindingmeta.RecordOf(d.Binding).Claimed()
+	return t != nil && !suspended && !getsNoNewCopy(t) && !bindingmeta.Migrating(t.Unstructured) && placement.Reaches(policy, user, t, claimed)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/services"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -108,18 +109,22 @@ func Users(t *template.Template, listing func(template.Key) []workv1alpha2.Bindi
 // template with no policy of its own also takes three settings from those workloads: it is adopted, preserved on deletion, or
 // allowed to drift if any one of them is.
 func (p *planner) setRequiredBy() {
-	p.spec.RequiredBy = nil
+	p.spec.RequiredBy, p.record.Barred = nil, false
 	if template.IsSystem(p.Template.Key()) {
 		return
 	}
 	conflict, preserve := policyv1alpha1.ConflictAbort, false
 	var onDrift policyv1alpha1.DriftPolicy
+	var followed bool
 	for _, user := range Users(p.Template, p.Fleet.Users) {
-		if !p.mayFollow(user) {
+		var clusters []workv1alpha2.TargetCluster
+		if p.mayFollow(user) {
+			clusters, followed = p.neededIn(user), true
+		} else if clusters = p.keptFor(user); len(clusters) == 0 {
 			continue
 		}
 		spec := user.GetSpec()
-		if clusters := p.withinLimitOf(user, p.neededIn(user)); len(clusters) > 0 {
+		if clusters = p.withinLimitOf(user, clusters); len(clusters) > 0 {
 			p.spec.RequiredBy = append(p.spec.RequiredBy, workv1alpha2.BindingSnapshot{
 				Namespace: user.GetNamespace(), Name: user.GetName(), Clusters: clusters,
 			})
@@ -132,6 +137,7 @@ func (p *planner) setRequiredBy() {
 			onDrift = spec.DriftPolicy
 		}
 	}
+	p.record.Barred = len(p.spec.RequiredBy) > 0 && !followed && !p.record.Claimed()
 	slices.SortFunc(p.spec.RequiredBy, func(a, b workv1alpha2.BindingSnapshot) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -183,23 +189,30 @@ func (p *planner) storedClustersFor(user workv1alpha2.Binding) []workv1alpha2.Ta
 	return nil
 }
 
-// mayFollow reports whether the template may be sent along with a workload that depends on it. The rule for claiming a host
-// object applies here too: its editors may have no fleet access, so it follows only the workloads of a policy that is in its
-// namespace, or whose selectors name that namespace.
+// mayFollow reports whether the template may be sent along with a workload that depends on it.
 func (p *planner) mayFollow(user workv1alpha2.Binding) bool {
-	if !p.Template.OnHost || p.Template.GetNamespace() == "" {
+	if !p.Template.OnHost {
 		return true
 	}
 	if policy, claimed := p.Policies.Get(bindingmeta.RecordOf(user).Policy); claimed {
-		return Reaches(policy, p.Template)
+		return Reaches(policy, user, p.Template, p.record.Claimed())
 	}
-	// No policy claims the workload, so it is frozen, and keeps only the dependencies that it already had.
-	return len(p.storedClustersFor(user)) > 0
+	// No policy claims the workload, so it is frozen. It keeps only the dependencies that it already had, and without consent
+	// those are frozen too.
+	return len(p.storedClustersFor(user)) > 0 && (p.record.Claimed() || !claim.NeedsConsent(p.Template.Unstructured))
 }
 
-// Reaches reports whether a template may be propagated as a dependency of a policy's workloads. See mayFollow.
-func Reaches(policy policyv1alpha1.Propagator, t *template.Template) bool {
-	namespace := t.GetNamespace()
-	return !template.IsSystem(t.Key()) && (!t.OnHost || namespace == "" || policy.GetNamespace() == namespace ||
-		slices.ContainsFunc(policy.GetSpec().ResourceSelectors, func(s policyv1alpha1.ResourceSelector) bool { return s.Namespace == namespace }))
+// keptFor returns the clusters in which a workload that the template may not follow has a copy of it already, and still needs that.
+func (p *planner) keptFor(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
+	stored := p.storedClustersFor(user)
+	return slices.DeleteFunc(p.neededIn(user), func(needed workv1alpha2.TargetCluster) bool {
+		return !slices.ContainsFunc(stored, func(had workv1alpha2.TargetCluster) bool { return had.Name == needed.Name })
+	})
+}
+
+// Reaches reports whether a template may be propagated as a dependency of a workload that the policy claims. Claimed says that the
+// template has a policy of its own.
+func Reaches(policy policyv1alpha1.Propagator, user workv1alpha2.Binding, t *template.Template, claimed bool) bool {
+	return !template.IsSystem(t.Key()) &&
+		(!t.OnHost || claim.Brings(policy, bindingmeta.KeyOf(user), bindingmeta.RecordOf(user).OnHost, t.Unstructured, claimed))
 }

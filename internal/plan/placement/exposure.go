@@ -29,5 +29,6 @@ func (p *planner) expose() {
 	}
 	if len(needs.Clusters) > 0 {
 		p.spec.RequiredBy = append(p.spec.RequiredBy, needs)
+		p.record.Barred = false // A MultiClusterService names its Service, which is consent.
 	}
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/schedule"
@@ -153,7 +154,7 @@ func (p *planner) begin() {
 	p.spec.Resource = workv1alpha2.ObjectReference{
 		APIVersion: t.GetAPIVersion(), Kind: t.GetKind(), Namespace: t.GetNamespace(), Name: t.GetName(), UID: t.GetUID(),
 	}
-	p.record.OnHost = t.OnHost
+	p.record.OnHost, p.record.DedicatedHost = t.OnHost, template.IsFromDedicatedHost(t.Unstructured)
 	p.recordHook()
 }
 

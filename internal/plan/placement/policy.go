@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,11 @@ func (p *planner) claim(ctx context.Context) (policySpec *policyv1alpha1.Propaga
 		p.spec.WithdrawOnDeletion = p.spec.WithdrawOnDeletion && deleted
 		if p.spec.WithdrawOnDeletion {
 			p.record.WithdrawnBy = placedBy
+		}
+		// A Helm release's record that its owner selects without naming it was never meant to be sent, and nothing in a member
+		// needs it. Left frozen, the chart's values would stay there.
+		if template.IsHelmRecord(t) && slices.ContainsFunc(p.Claim.Lost, func(l claim.Loss) bool { return claim.Reference(l.Policy) == previous }) {
+			p.spec.Placement = nil
 		}
 		return nil, false
 	}

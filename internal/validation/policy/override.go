@@ -28,6 +28,7 @@ func ValidateOverrider(policy policyv1alpha1.Overrider) field.ErrorList {
 	return slices.Concat(
 		check.Name(policy),
 		validateSelectors(spec.ResourceSelectors, policy.GetNamespace()),
+		forbidHostObjects(spec.ResourceSelectors),
 		validateList(specPath.Child("overrideRules"), spec.OverrideRules, MaxOverrideRules, v.rule),
 		v.rule(specPath, &policyv1alpha1.RuleWithCluster{TargetCluster: spec.TargetCluster, Overriders: spec.Overriders}),
 		check.Forbid(specPath.Child("targetCluster"), hasRules && spec.TargetCluster != nil,
@@ -105,7 +106,9 @@ func (v overriders) labels(path *field.Path, o *policyv1alpha1.LabelAnnotationOv
 	for _, key := range slices.Sorted(maps.Keys(o.Value)) {
 		// What a variable expands to is known only for a given cluster.
 		if value := o.Value[key]; !v.expandVariables || !strings.Contains(value, "${") {
-			errs = append(errs, check.OptionalFormat(path.Child("value").Key(key), value, validation.IsValidLabelValue)...)
+			for _, problem := range validation.IsValidLabelValue(value) {
+				errs = append(errs, field.Invalid(path.Child("value").Key(key), field.OmitValueType{}, problem))
+			}
 		}
 	}
 	return errs

@@ -32,6 +32,7 @@ func ValidateRollout(policy fleetv1alpha1.Rollout) field.ErrorList {
 	errs := slices.Concat(
 		check.Name(policy),
 		validateSelectors(spec.ResourceSelectors, policy.GetNamespace()),
+		forbidHostObjects(spec.ResourceSelectors),
 		validateList(stages, spec.Stages, MaxStages, validateStage),
 		check.Unique(stages, spec.Stages, func(s *fleetv1alpha1.RolloutStage) string { return s.Name }),
 		check.Enum(specPath.Child("onFailure"), spec.OnFailure, fleetv1alpha1.FailureHalt, fleetv1alpha1.FailureRollback),

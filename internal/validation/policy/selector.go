@@ -24,6 +24,8 @@ func validateSelectors(selectors []policyv1alpha1.ResourceSelector, namespace st
 	return validateList(selectorsPath, selectors, MaxResourceSelectors, func(path *field.Path, s *policyv1alpha1.ResourceSelector) field.ErrorList {
 		errs := slices.Concat(
 			validateSelectedKind(path, s),
+			check.Forbid(path.Child("hostObjects"), s.HostObjects && (s.HelmRelease != "" || s.APIVersion == policyv1alpha1.Wildcard || s.Kind == policyv1alpha1.Wildcard),
+				"a wildcard or a Helm release takes no host object: add a selector that names the kind"),
 			check.OptionalFormat(path.Child("helmRelease"), s.HelmRelease, isReleaseName),
 			validateList(path.Child("exclude"), s.Exclude, MaxExclusions, validateExclusion),
 			check.OptionalFormat(path.Child("namespace"), s.Namespace, validation.IsDNS1123Label),
@@ -34,6 +36,14 @@ func validateSelectors(selectors []policyv1alpha1.ResourceSelector, namespace st
 				"this policy selects only in its own namespace, %s: leave the field out, or use a cluster-scoped policy", namespace)))
 		}
 		return errs
+	})
+}
+
+// forbidHostObjects is for the selectors of policies that claim nothing.
+func forbidHostObjects(selectors []policyv1alpha1.ResourceSelector) field.ErrorList {
+	return check.Each(selectorsPath, selectors, func(path *field.Path, s *policyv1alpha1.ResourceSelector) field.ErrorList {
+		return check.Forbid(path.Child("hostObjects"), s.HostObjects,
+			"is only for propagation policies: leave it out, since this selector applies to the host objects that one of those claims")
 	})
 }
 

@@ -140,6 +140,11 @@ type match struct {
 func (r *Reconciler) matches(policy policyv1alpha1.Propagator) (matches []match) {
 	follows := placement.FollowsPolicy(policy)
 	for _, t := range r.hub.Selected(policy) {
+		if (t.OnHost || template.IsHelmRecord(t)) && !slices.ContainsFunc(r.hub.Claims.Matching(t.Unstructured), func(c claim.Candidate) bool {
+			return claim.Reference(c.Policy) == claim.Reference(policy)
+		}) {
+			continue // Its selectors may not claim it.
+		}
 		m := match{Template: t, key: t.Key()}
 		b := r.hub.Binding(m.key)
 		if b != nil {
@@ -186,7 +191,8 @@ func summarize(policy policyv1alpha1.Propagator, matched []match) {
 	}
 	if len(matched) == 0 {
 		condition.Status, condition.Reason = metav1.ConditionFalse, policyv1alpha1.ReasonNoTemplateMatches
-		condition.Message = "No template matches spec.resourceSelectors: apply templates to the fleet endpoint (see `skein kubeconfig`)"
+		condition.Message = "No template matches spec.resourceSelectors: apply templates to the fleet endpoint (see `skein kubeconfig`). " +
+			"A host object needs a selector with its name, or with hostObjects: true"
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
 }

@@ -82,7 +82,8 @@ func TestOneSelectorTakesManyKinds(t *testing.T) {
 
 	h.Run("a wildcard leaves host objects alone", func(_ *testing.T, h *hubtest.Hub) {
 		h.Host.AwaitPresent("namespaces/$NS")
-		h.Fleet.Apply(manifest.Policy("all", every, "priority: 1, "+manifest.To("a")) + manifest.Propagate("v1", "ConfigMap", manifest.To("b")) + override(every))
+		h.Fleet.Apply(manifest.Policy("all", every, "priority: 1, "+manifest.To("a")) +
+			manifest.Policy("kind", "apiVersion: v1, kind: ConfigMap, hostObjects: true", manifest.To("b")) + override(every))
 		h.Fleet.Apply(manifest.ConfigMap("stored", ""))
 		h.AwaitAcross("configmaps/stored", "{.metadata.labels.stamp}", "set -")
 		h.Host.Apply(manifest.ConfigMap("local, "+manifest.OnHost, ""))

@@ -17,9 +17,9 @@ func TestDependenciesHostObjectsAndRemovals(t *testing.T) {
 	h.Run("a dependency stays while a suspended copy uses it", suspendedUser)
 	h.Run("a cluster gets the dependency that its override names, and gets it first", overriddenDependency)
 	h.Run("a preserved workload keeps a dependency that others share", preservedUser)
-	h.Run("a host object follows only a workload whose policy names its namespace", hostDependency)
+	h.Run("a host object follows only a workload whose selector opts in, and is frozen when that ends", hostDependency)
 	h.Run("a host object travels only with its owner's label", labelledHostObject)
-	h.Run("a cluster policy claims a host object only if it names the namespace", hostWorkload)
+	h.Run("a host object is claimed only by its name, and is frozen without that", hostWorkload)
 	h.Run("a placement that is added and dropped at once leaves nothing", flappingPlacement)
 	h.Run("a deleted copy is not made again while its binding is being deleted", deletedCopy)
 	h.Run("a CRD that is wanted again for a moment is not orphaned", wantedCRD)
@@ -117,17 +117,27 @@ func preservedUser(_ *testing.T, h *hubtest.Hub) {
 }
 
 func hostDependency(_ *testing.T, h *hubtest.Hub) {
-	selecting := func(selector string) string {
-		return manifest.ClusterPolicy("$NS", "{apiVersion: apps/v1, kind: Deployment, "+selector+"}", "propagateDeps: true, "+manifest.To("east"))
+	selecting := func(selector string, clusters ...string) string {
+		return manifest.ClusterPolicy("$NS", "{apiVersion: apps/v1, kind: Deployment, "+selector+"}", "propagateDeps: true, "+manifest.To(clusters...))
 	}
 	h.Host.Apply(configMap("planted, " + manifest.OnHost))
-	h.Fleet.Apply(manifest.Deployment("$NS", 1, envFrom("planted")) + selecting("name: $NS"))
+	h.Fleet.Apply(manifest.Deployment("$NS", 1, envFrom("planted")) + selecting("namespace: $NS, name: $NS", "east"))
 	h.AwaitAcross("deployments/$NS", "{.kind}", "Deployment -")
 	h.CatchUp()
 	h.Member("east").WantAbsent("configmaps/planted")
 
-	h.Fleet.Apply(selecting("namespace: $NS"))
+	h.Fleet.Apply(selecting("namespace: $NS, hostObjects: true", "east"))
 	h.Member("east").AwaitPresent("configmaps/planted")
+
+	h.Fleet.Apply(selecting("namespace: $NS", "east", "west"))
+	h.Member("west").AwaitPresent("deployments/$NS")
+	h.Fleet.Await("resourcebindings/planted-configmap", `{.metadata.annotations.fleet\.skein\.dev/barred}`, "true")
+	h.Host.Patch("configmaps/planted", "data: {late: edit}")
+	h.CatchUp()
+	h.WantAcross("configmaps/planted", manifest.Name+"{.data.late}", "planted -")
+
+	h.Fleet.Delete("deployments/$NS")
+	h.Member("east").AwaitGone("configmaps/planted")
 }
 
 func labelledHostObject(_ *testing.T, h *hubtest.Hub) {
@@ -135,7 +145,7 @@ func labelledHostObject(_ *testing.T, h *hubtest.Hub) {
 	east := h.Member("east")
 	secret := func(value string) string { return manifest.Object("v1", "Secret", "issued", "data: {from: "+value+"}") }
 	h.Host.Apply(secret(host))
-	h.Fleet.Apply(manifest.Propagate("v1", "Secret", manifest.To("east")))
+	h.Fleet.Apply(manifest.Policy("issued", "apiVersion: v1, kind: Secret, name: issued", manifest.To("east")))
 	h.CatchUp()
 	east.WantAbsent(issued)
 
@@ -160,11 +170,11 @@ func hostWorkload(_ *testing.T, h *hubtest.Hub) {
 	}
 	h.Host.Apply(manifest.Deployment("web, labels: {fleet.skein.dev/template: 'true', test: $NS}", 1, ""))
 	h.Host.PatchStatus(ref, manifest.Ready("1", 1))
-	h.Fleet.Apply(selecting(""))
+	h.Fleet.Apply(selecting("namespace: $NS"))
 	h.CatchUp()
 	h.WantAcross(ref, manifest.Name, "- -")
 
-	h.Fleet.Apply(selecting("namespace: $NS"))
+	h.Fleet.Apply(selecting("namespace: $NS, name: web"))
 	for _, member := range []*hubtest.Server{h.Member("east"), h.Member("west")} {
 		member.AwaitPresent(ref)
 		member.PatchStatus(ref, manifest.Ready(member.Field(ref, "{.metadata.generation}"), 1))
@@ -172,6 +182,12 @@ func hostWorkload(_ *testing.T, h *hubtest.Hub) {
 	h.Fleet.Await("resourcebindings/web-deployment", "{.status.aggregatedStatus[*].health}", "Healthy Healthy")
 	h.CatchUp()
 	h.Host.Want(ref, "{.status.replicas}", "1")
+
+	h.Fleet.Apply(selecting("namespace: $NS"))
+	h.Fleet.Await("resourcebindings/web-deployment", `policy={.metadata.annotations.clusterpropagationpolicy\.karmada\.io/name}`, "policy=")
+	h.Host.Patch(ref, "spec: {replicas: 2}")
+	h.CatchUp()
+	h.WantAcross(ref, "{.spec.replicas}", "1 1")
 }
 
 func flappingPlacement(_ *testing.T, h *hubtest.Hub) {

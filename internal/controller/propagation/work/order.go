@@ -76,7 +76,7 @@ func (r *Reconciler) awaitDependencies(ctx context.Context, in dispatch.Input, s
 		case errors.Is(err, templatecache.ErrUnknown):
 		case err != nil:
 			return fmt.Errorf("looking for the dependency %s: %w", key.Title(), err)
-		case key == in.Template.Key() || !d.IsPropagated(policy) || r.dependsOn(d.Binding, in.Template.Key(), sets.New(key)):
+		case key == in.Template.Key() || !d.IsPropagated(policy, in.Binding) || r.dependsOn(d.Binding, in.Template.Key(), sets.New(key)):
 			continue
 		}
 		if d.Template != nil && d.Template.Staged {

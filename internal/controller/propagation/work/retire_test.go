@@ -73,7 +73,7 @@ func TestAHostsClaimThatLosesItsLabelStaysAndIsTakenBack(t *testing.T) {
 	h, east, _ := start(t)
 	work := workInEast("", "PersistentVolumeClaim", "data")
 	h.Host.Apply(strings.Replace(claim, "name: data", "name: data, labels: {fleet.skein.dev/template: 'true'}", 1))
-	h.Fleet.Apply(policy("{apiVersion: v1, kind: PersistentVolumeClaim}", to("east")))
+	h.Fleet.Apply(policy("{apiVersion: v1, kind: PersistentVolumeClaim, name: data}", to("east")))
 	east.AwaitPresent(claimRef)
 
 	h.Host.Patch(claimRef, "metadata: {labels: null}")

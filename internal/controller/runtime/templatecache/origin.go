@@ -129,10 +129,13 @@ func (o *origin) reduce(obj *unstructured.Unstructured) *unstructured.Unstructur
 		authored.Record(obj, authored.Fields(obj))
 		obj.SetManagedFields(nil)
 	}
-	if o == o.cache.host {
-		return template.FromHost(obj)
+	switch {
+	case o != o.cache.host:
+		return obj
+	case o.cache.dedicatedHost:
+		return template.FromDedicatedHost(obj)
 	}
-	return obj
+	return template.FromHost(obj)
 }
 
 // asWritten undoes the fleet's view of a custom resource. The host makes none, and lets anyone write a view's annotation.

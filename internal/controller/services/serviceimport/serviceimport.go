@@ -25,8 +25,11 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
 	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
+	"github.com/skein-dev/skein/internal/plan/claim"
 	"github.com/skein-dev/skein/internal/plan/services"
+	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
 const fieldManager = "skein"
@@ -51,6 +54,11 @@ func New(h *hubcache.Hub, fleet corev1client.ServicesGetter) *Reconciler {
 	})
 	h.Templates.OnChange(func(c informer.Change[*unstructured.Unstructured]) {
 		r.queue(template.KeyOf(c.Latest()), informer.NormalPriority)
+	})
+	h.Bindings.Subscribe(func(c informer.Change[workv1alpha2.Binding]) {
+		if key := bindingmeta.KeyOf(c.Latest()); key.GroupKind() == services.ImportKind {
+			r.queue(key, c.Priority())
+		}
 	})
 	h.Templates.OnKind(func(kind schema.GroupKind) {
 		if kind != services.ImportKind && kind != services.ServiceKind {
@@ -113,11 +121,18 @@ func (r *Reconciler) reconcile(ctx context.Context, name types.NamespacedName) e
 		return r.delete(ctx, current)
 	case imported == nil:
 		return nil
+	case claim.NeedsConsent(imported.Unstructured) && !r.claimed(key):
+		return nil // Its author may have no fleet access, and any policy for Services would send what is derived from it.
 	case stored != nil && !derived:
 		r.warn(imported, "The fleet has a Service "+stored.GetName()+" of its own, which is used as it is: delete it to have one derived")
 		return nil
 	}
 	return r.apply(ctx, imported, current)
+}
+
+func (r *Reconciler) claimed(key template.Key) bool {
+	b := r.hub.Binding(key)
+	return b != nil && bindingmeta.RecordOf(b).Claimed() && bindingmeta.RecordOf(b).OnHost
 }
 
 func (r *Reconciler) apply(ctx context.Context, imported *template.Template, current *corev1.Service) error {

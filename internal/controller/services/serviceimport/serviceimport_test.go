@@ -57,13 +57,17 @@ func TestAServiceOfTheFleetsOwnIsNeitherChangedNorDeleted(t *testing.T) {
 	h.Fleet.WantRequests("delete", 0)
 }
 
-func TestAHostsImportDoesNotOwnItsDerivedService(t *testing.T) {
+func TestAHostsImportNeedsAClaimAndDoesNotOwnItsDerivedService(t *testing.T) {
 	h, run := newHub(t)
-	h.Host.Apply(serviceImport("web, "+manifest.OnHost, port80))
+	h.Host.Apply(serviceImport("web, "+manifest.OnHost, port80) + serviceImport("unclaimed, "+manifest.OnHost, port80))
 	run()
+	h.Fleet.Apply(manifest.Object("work.karmada.io/v1alpha2", "ResourceBinding",
+		"web-serviceimport, annotations: {propagationpolicy.karmada.io/name: p, fleet.skein.dev/on-host: 'true'}",
+		"spec: {resource: {apiVersion: multicluster.x-k8s.io/v1beta1, kind: ServiceImport, namespace: default, name: web}}"))
 	h.Fleet.Await(derived, "{.spec.ports[*].port}{.metadata.ownerReferences}", "80")
 	h.Host.Delete("serviceimports/web")
 	h.Fleet.AwaitGone(derived)
+	h.Fleet.WantRequests("patch services default/derived-unclaimed", 0)
 }
 
 func TestADerivedServiceThatOutlivedItsImportGoesOnlyOnTheServersWord(t *testing.T) {
