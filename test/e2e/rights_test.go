@@ -140,6 +140,10 @@ func TestEachRoleGrantsItsShareAndNoneWritesWhatSkeinOwns(t *testing.T) {
 		"list resourcebindings.work.karmada.io":                     "yes yes yes",
 		"get resourcequotas":                                        "yes yes yes",
 		"update deployments.apps/scale":                             "no yes yes",
+		"create widgets.example.com":                                "no yes yes",
+		"list widgets.example.com":                                  "yes yes yes",
+		"create endpointslices.discovery.k8s.io":                    "no no no",
+		"update deployments.apps/status":                            "no no no",
 		"get secrets":                                               "no yes yes",
 		"get works.work.karmada.io":                                 "no yes yes",
 		"create overridepolicies.policy.karmada.io":                 "no yes yes",
@@ -206,6 +210,7 @@ spec:
 
 	editor.tryApply(override("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role}", "editor")).refused("spec.resourceSelectors[0]", "any Role")
 	admin.tryApply(override("{apiVersion: v1, kind: ResourceQuota}", "admin")).refused("any ResourceQuota")
+	editor.tryApply(override("{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice}", "editor")).refused("any EndpointSlice")
 
 	const rbac = "Role.rbac.authorization.k8s.io,RoleBinding.rbac.authorization.k8s.io"
 	admin.apply(override("", "admin"))

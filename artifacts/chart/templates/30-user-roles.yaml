@@ -19,11 +19,9 @@ metadata:
     fleet.skein.dev/install: skein
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - apiGroups: [templates.fleet.skein.dev]
-    resources: ["*"]
-    verbs: [get, list, watch]
+  {{- template "skein.readTemplates" }}
   - apiGroups: [restricted.fleet.skein.dev]
-    resources: [namespaces, resourcequotas, limitranges]
+    resources: [namespaces, namespaces/status, resourcequotas, resourcequotas/status, limitranges]
     verbs: [get, list, watch]
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, overridepolicies, clusterpropagationpolicies, clusteroverridepolicies, federatedresourcequotas]
@@ -58,14 +56,13 @@ metadata:
     fleet.skein.dev/install: skein
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - apiGroups: [templates.fleet.skein.dev]
-    resources: ["*"]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  {{- template "skein.readTemplates" }}
+  {{- template "skein.writeTemplates" }}
   - apiGroups: [restricted.fleet.skein.dev]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [restricted.fleet.skein.dev]
-    resources: [namespaces, resourcequotas, limitranges]
+    resources: [namespaces, namespaces/status, resourcequotas, resourcequotas/status, limitranges]
     verbs: [get, list, watch]
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, overridepolicies]
@@ -106,9 +103,8 @@ metadata:
     fleet.skein.dev/install: skein
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  - apiGroups: [templates.fleet.skein.dev]
-    resources: ["*"]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  {{- template "skein.readTemplates" }}
+  {{- template "skein.writeTemplates" }}
   - apiGroups: [restricted.fleet.skein.dev]
     resources: [secrets, roles.rbac.authorization.k8s.io, rolebindings.rbac.authorization.k8s.io]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
@@ -120,7 +116,7 @@ rules:
     resourceNames: [view, edit, admin]
     verbs: [bind]
   - apiGroups: [restricted.fleet.skein.dev]
-    resources: [namespaces, resourcequotas, limitranges]
+    resources: [namespaces, namespaces/status, resourcequotas, resourcequotas/status, limitranges]
     verbs: [get, list, watch]
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, overridepolicies]

@@ -24,7 +24,7 @@ import (
 // right is a verb on a resource in the group of the kind that needs it.
 type right struct{ verb, resource string }
 
-// guardedKinds are the kinds that limit what a namespace's editors may do. Each lists the rights that a user needs to write any
+// guardedKinds are the kinds that a namespace's editors may not write. Each lists the rights that a user needs to write any
 // object of that kind. The first right is always update.
 var guardedKinds = []struct {
 	kind   schema.GroupKind
@@ -35,6 +35,10 @@ var guardedKinds = []struct {
 	{schema.GroupKind{Group: rbacv1.GroupName, Kind: "Role"}, []right{{"update", "roles"}, {"escalate", "roles"}}},
 	// An override can change roleRef, so its author must already be able to grant anything in the namespace.
 	{schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}, []right{{"update", "rolebindings"}, {"escalate", "roles"}, {"bind", "roles"}}},
+	{schema.GroupKind{Kind: "Endpoints"}, []right{{"update", "endpoints"}}},
+	{schema.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}, []right{{"update", "endpointslices"}}},
+	{schema.GroupKind{Kind: "PodTemplate"}, []right{{"update", "podtemplates"}}},
+	{schema.GroupKind{Group: "apps", Kind: "ControllerRevision"}, []right{{"update", "controllerrevisions"}}},
 }
 
 // mayOverride records on an OverridePolicy which guarded kinds its author could have written.

@@ -3,6 +3,7 @@ package authz
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -87,8 +88,8 @@ func requireFleetAccess(ctx context.Context, host authorizer.UnconditionalAuthor
 	return review(ctx, host, a)
 }
 
-// review asks the host about a request under the name that its resource has there.
-func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a authorizer.Attributes) (authorizer.Decision, string, error) {
+// review asks the host about a request under the names that its resource has there.
+func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a authorizer.Attributes) (decision authorizer.Decision, reason string, err error) {
 	template := IsTemplate(a.GetAPIGroup())
 	if !a.IsResourceRequest() || !template && a.GetAPIGroup() != workv1alpha1.GroupName {
 		return host.Authorize(ctx, a)
@@ -96,24 +97,30 @@ func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a auth
 
 	// These objects are numerous, and the host's answers are cached by question. Ask about the whole resource first, which is
 	// enough for most callers.
-	resource := OnHost(schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()})
-	question := authorizer.AttributesRecord{
-		User:            a.GetUser(),
-		Verb:            a.GetVerb(),
-		Namespace:       a.GetNamespace(),
-		APIGroup:        resource.Group,
-		APIVersion:      "*",
-		Resource:        resource.Resource,
-		Subresource:     a.GetSubresource(),
-		ResourceRequest: true,
-	}
-	decision, reason, err := host.Authorize(ctx, question)
-	if decision != authorizer.DecisionAllow && a.GetName() != "" {
-		question.Name = a.GetName()
-		decision, reason, err = host.Authorize(ctx, question)
+	resources := OnHost(schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()})
+	for _, name := range slices.Compact([]string{"", a.GetName()}) {
+		for _, resource := range resources {
+			decision, reason, err = host.Authorize(ctx, authorizer.AttributesRecord{
+				User:            a.GetUser(),
+				Verb:            a.GetVerb(),
+				Namespace:       a.GetNamespace(),
+				APIGroup:        resource.Group,
+				APIVersion:      "*",
+				Resource:        resource.Resource,
+				Subresource:     a.GetSubresource(),
+				Name:            name,
+				ResourceRequest: true,
+			})
+			if decision == authorizer.DecisionAllow {
+				return decision, reason, err
+			}
+			if decision == authorizer.DecisionDeny { // It holds under the other name too.
+				break
+			}
+		}
 	}
 	if decision == authorizer.DecisionNoOpinion && template {
-		reason = fmt.Sprintf("the host's RBAC must grant it as resource %q in API group %q", resource.Resource, resource.Group)
+		reason = fmt.Sprintf("the host's RBAC must grant it as resource %q in API group %q", resources[0].Resource, resources[0].Group)
 	}
 	return decision, reason, err
 }

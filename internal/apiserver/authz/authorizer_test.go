@@ -85,6 +85,18 @@ func TestTheHostIsAskedUnderTheFleetsNames(t *testing.T) {
 			authorizer: Fleet, request: asking("list", "example.com", "secrets", "", ""),
 			asked: []string{fleetAccess("get"), "list templates.fleet.skein.dev secrets.example.com/ "},
 		},
+		"a custom resource has a second name": {
+			authorizer: Fleet, request: asking("list", "gateway.networking.k8s.io", "httproutes", "", ""),
+			denied: []string{"list templates.fleet.skein.dev httproutes.gateway.networking.k8s.io/ "},
+			asked: []string{
+				fleetAccess("get"), "list templates.fleet.skein.dev httproutes.gateway.networking.k8s.io/ ", "list custom.fleet.skein.dev httproutes.gateway.networking.k8s.io/ ",
+			},
+		},
+		"a built-in one has none, wherever its group is written": {
+			authorizer: Fleet, request: asking("create", "", "endpointslices.discovery.k8s.io", "", ""),
+			denied: []string{"create templates.fleet.skein.dev endpointslices.discovery.k8s.io/ "},
+			asked:  []string{fleetAccess("create"), "create templates.fleet.skein.dev endpointslices.discovery.k8s.io/ "}, refused: true,
+		},
 		"everything is more than the templates": {
 			authorizer: Fleet, request: asking("get", "", "*", "", ""),
 			asked: []string{fleetAccess("get"), "get * */ "},

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 
 	appsv1alpha1 "github.com/skein-dev/skein/pkg/apis/apps/v1alpha1"
 	autoscalingv1alpha1 "github.com/skein-dev/skein/pkg/apis/autoscaling/v1alpha1"
@@ -25,7 +26,14 @@ import (
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
+// CustomGroup is a second group, in the host's RBAC, for the templates that are custom resources. RBAC has no "all but", and a wildcard
+// on this group lets a role have every custom kind without any built-in one.
+const CustomGroup = "custom." + fleetv1alpha1.GroupName
+
 var (
+	// extensionGroups are built in, though client-go has no client for them.
+	extensionGroups = sets.New("apiextensions.k8s.io", "apiregistration.k8s.io", "metrics.k8s.io")
+
 	ownGroups      = sets.New(appsv1alpha1.GroupName, autoscalingv1alpha1.GroupName, clusterv1alpha1.GroupName, configv1alpha1.GroupName, fleetv1alpha1.GroupName, networkingv1alpha1.GroupName, policyv1alpha1.GroupName, remedyv1alpha1.GroupName, searchv1alpha1.GroupName, workv1alpha1.GroupName)
 	reviewGroups   = sets.New("authentication.k8s.io", "authorization.k8s.io")
 	restrictedCore = sets.New("secrets", "resourcequotas", "limitranges", "namespaces")
@@ -58,8 +66,19 @@ func IsTemplate(group string) bool {
 	return !ownGroups.Has(group) && !reviewGroups.Has(group)
 }
 
-// OnHost returns the name that a resource of the fleet has in the host's RBAC.
-func OnHost(resource schema.GroupResource) schema.GroupResource {
+// OnHost returns the names that a resource of the fleet has in the host's RBAC, of which a grant on any is enough. The usual one is
+// the first.
+func OnHost(resource schema.GroupResource) []schema.GroupResource {
+	usual := usualName(resource)
+	// The group is read from the name, where kubectl may have put it.
+	group := schema.ParseGroupResource(usual.Resource).Group
+	if usual.Group != fleetv1alpha1.TemplatesGroup || clientscheme.Scheme.IsGroupRegistered(group) || extensionGroups.Has(group) {
+		return []schema.GroupResource{usual}
+	}
+	return []schema.GroupResource{usual, {Group: CustomGroup, Resource: usual.Resource}}
+}
+
+func usualName(resource schema.GroupResource) schema.GroupResource {
 	switch {
 	case !IsTemplate(resource.Group):
 		return resource

@@ -66,9 +66,11 @@ func grantedVerbs(rule rbacv1.PolicyRule, group string, served metav1.APIResourc
 	name, subresource, _ := strings.Cut(served.Name, "/")
 	onHost := authz.OnHost(schema.GroupResource{Group: group, Resource: name})
 	return slices.DeleteFunc(slices.Clone(served.Verbs), func(verb string) bool {
-		return !rbac.RuleAllows(authorizer.AttributesRecord{
-			Verb: authz.VerbFor(group, served.Name, verb), APIGroup: onHost.Group, Resource: onHost.Resource, Subresource: subresource, ResourceRequest: true,
-		}, &rule)
+		return !slices.ContainsFunc(onHost, func(as schema.GroupResource) bool {
+			return rbac.RuleAllows(authorizer.AttributesRecord{
+				Verb: authz.VerbFor(group, served.Name, verb), APIGroup: as.Group, Resource: as.Resource, Subresource: subresource, ResourceRequest: true,
+			}, &rule)
+		})
 	})
 }
 

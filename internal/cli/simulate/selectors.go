@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -74,6 +75,9 @@ func (h *Hub) Matching(ctx context.Context, policy metav1.Object) (matching []*u
 	}
 	for scope := range listed {
 		objects, err := h.fleet.listScope(ctx, scope)
+		if apierrors.IsForbidden(err) && scope.GroupKind() == (schema.GroupKind{Kind: "PodTemplate"}) {
+			continue // A wildcard covers them, but they run nothing, and not even a namespace's administrator may read them.
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -14,12 +14,17 @@ import (
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 )
 
-// GuardedKinds grant rights or set limits. They are the only kinds that the author of a namespaced policy needs a right to name.
+// GuardedKinds are the namespaced kinds that Kubernetes keeps editors from writing, above all those that grant rights, set limits or
+// direct traffic. They are the only kinds that the author of a namespaced policy needs a right to name.
 var GuardedKinds = []schema.GroupKind{
 	{Group: rbacv1.GroupName, Kind: "Role"},
 	{Group: rbacv1.GroupName, Kind: "RoleBinding"},
 	{Kind: "ResourceQuota"},
 	{Kind: "LimitRange"},
+	{Kind: "Endpoints"},
+	{Group: "discovery.k8s.io", Kind: "EndpointSlice"},
+	{Kind: "PodTemplate"},
+	{Group: "apps", Kind: "ControllerRevision"},
 }
 
 // SelectorsOf returns the selectors of a propagation, override or rollout policy as they take effect. In a namespaced policy a
