@@ -47,37 +47,26 @@ func isNewStore(ctx context.Context, etcd clientv3.KV) (bool, error) {
 	return canaries.Count == 0, nil
 }
 
-// checkEncryption verifies that the keys, which come from source, can read this store, and that Works and snapshots are
-// encrypted whenever Secrets are.
+// checkEncryption verifies that the keys, which come from source, can read this store.
 func (s *Store) checkEncryption(ctx context.Context, source string) error {
-	canaries := map[schema.GroupResource][]byte{}
 	for _, resource := range confidential {
-		canary, err := s.encryption.TransformerForResource(resource).TransformToStorage(ctx, []byte(canaryText), value.DefaultContext(canaryKey(resource)))
+		key, transformer := canaryKey(resource), s.encryption.TransformerForResource(resource)
+		canary, err := transformer.TransformToStorage(ctx, []byte(canaryText), value.DefaultContext(key))
 		if err != nil {
 			return fmt.Errorf("cannot encrypt %s with %s: %w", resource, source, err)
 		}
-		canaries[resource] = canary
-	}
-	for _, carrier := range []schema.GroupResource{works, snapshots, clusterSnapshots} {
-		if isEncrypted(canaries[secrets]) && !isEncrypted(canaries[carrier]) {
-			return fmt.Errorf("%s encrypts secrets but not the %s that contain copies of them: add %s to its resources", source, carrier.Resource, carrier)
-		}
-	}
-
-	for _, resource := range confidential {
-		key := canaryKey(resource)
-		put := clientv3.OpPut(key, string(canaries[resource]))
+		put := clientv3.OpPut(key, string(canary))
 		stored, err := getOrPut(ctx, s.etcd, put)
 		if err != nil {
 			return fmt.Errorf("cannot check the encryption key against etcd: %w", err)
 		}
-		_, stale, err := s.encryption.TransformerForResource(resource).TransformFromStorage(ctx, stored, value.DefaultContext(key))
+		_, stale, err := transformer.TransformFromStorage(ctx, stored, value.DefaultContext(key))
 		if err != nil {
 			return fmt.Errorf("%s does not contain the key that the stored %s were written with: restore that key", source, resource)
 		}
 		// Follow a rotation in the file, so that the old key can be dropped from it. For generated keys, RotateKey rewrites the
-		// canaries itself.
-		if stale && s.keyring == nil {
+		// canaries itself, and so does rewriteBorrowing for its resources.
+		if _, borrows := transformer.(borrowing); stale && s.keyring == nil && !borrows {
 			if _, err := s.etcd.Do(ctx, put); err != nil {
 				return fmt.Errorf("cannot record the new encryption key in etcd: %w", err)
 			}

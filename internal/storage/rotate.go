@@ -61,7 +61,7 @@ func (s *Store) RotateKey(ctx context.Context, clock clock.Clock) (r Rotation, e
 	for before := -1; before < r.Rewritten; {
 		before = r.Rewritten
 		for _, resource := range confidential {
-			stale, err := s.rewrite(ctx, keyPrefix+"/"+resourcePrefix(resource)+"/")
+			stale, err := s.rewrite(ctx, s.keyring, keyPrefix+"/"+resourcePrefix(resource)+"/")
 			r.Rewritten += stale
 			if err != nil {
 				return r, fmt.Errorf("rewriting %s: %w", resource, err)
@@ -69,19 +69,19 @@ func (s *Store) RotateKey(ctx context.Context, clock clock.Clock) (r Rotation, e
 		}
 	}
 	// Rewrite the canaries last, so that no server can start without the old key while some value still needs it.
-	_, err = s.rewrite(ctx, canaryPrefix)
+	_, err = s.rewrite(ctx, s.keyring, canaryPrefix)
 	return r, err
 }
 
 // rewrite encrypts anew the values under prefix that a retired key wrote, and returns how many it found.
-func (s *Store) rewrite(ctx context.Context, prefix string) (found int, _ error) {
+func (s *Store) rewrite(ctx context.Context, keys value.Transformer, prefix string) (found int, _ error) {
 	for from := prefix; ; {
 		page, err := s.etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(pageSize))
 		if err != nil {
 			return found, err
 		}
 		for _, stored := range page.Kvs {
-			stale, err := s.refresh(ctx, stored)
+			stale, err := s.refresh(ctx, keys, stored)
 			if err != nil {
 				return found, fmt.Errorf("%s: %w", stored.Key, err)
 			}
@@ -97,12 +97,12 @@ func (s *Store) rewrite(ctx context.Context, prefix string) (found int, _ error)
 }
 
 // refresh rewrites one value if it is stale, unless someone has written it since.
-func (s *Store) refresh(ctx context.Context, stored *mvccpb.KeyValue) (stale bool, _ error) {
-	data, stale, err := s.keyring.TransformFromStorage(ctx, stored.Value, value.DefaultContext(stored.Key))
+func (s *Store) refresh(ctx context.Context, keys value.Transformer, stored *mvccpb.KeyValue) (stale bool, _ error) {
+	data, stale, err := keys.TransformFromStorage(ctx, stored.Value, value.DefaultContext(stored.Key))
 	if err != nil || !stale {
 		return false, err
 	}
-	if data, err = s.keyring.TransformToStorage(ctx, data, value.DefaultContext(stored.Key)); err != nil {
+	if data, err = keys.TransformToStorage(ctx, data, value.DefaultContext(stored.Key)); err != nil {
 		return true, err
 	}
 	done, err := s.volume.claim(len(data), true)

@@ -20,7 +20,6 @@ import (
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
-	"k8s.io/apiserver/pkg/server/options/encryptionconfig"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/value"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -128,6 +127,9 @@ func openStore(
 	if err := s.checkEncryption(opening, cmp.Or(encryptionConfig, keySource)); err != nil {
 		return nil, err
 	}
+	if err := s.rewriteBorrowing(ctx); err != nil { // All is still readable, and a full store must start so that it can be emptied.
+		klog.FromContext(ctx).Error(err, "Some objects are not encrypted with the present key yet, and the next start tries again")
+	}
 	s.maintainKey(ctx)
 	// A server must know that its store is full before its first write. An unreachable etcd member is no reason not to start.
 	if err := s.maintainOnce(ctx); err != nil {
@@ -156,14 +158,6 @@ func dial(etcd storagebackend.TransportConfig) (*clientv3.Client, error) {
 		}
 	}
 	return clientv3.New(config)
-}
-
-func configuredKeys(ctx context.Context, file string) (value.ResourceTransformers, error) {
-	config, err := encryptionconfig.LoadEncryptionConfig(ctx, file, false, "")
-	if err != nil {
-		return nil, fmt.Errorf("cannot load --encryption-provider-config: %w", err)
-	}
-	return encryptionconfig.StaticTransformers(config.Transformers), nil
 }
 
 // ApplyTo gives a server etcd's health checks, and has its flow control weigh lists by what is stored.

@@ -22,7 +22,7 @@ import (
 
 const (
 	testQuota = 16 << 20
-	// resources are those that the manual has an EncryptionConfiguration list.
+	// resources are all that are confidential.
 	resources = "secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev, clusterrolloutsnapshots.fleet.skein.dev, " +
 		"overridepolicies.policy.karmada.io, clusteroverridepolicies.policy.karmada.io"
 )
@@ -185,12 +185,43 @@ func TestAnEncryptionConfigurationTakesOverFromTheGeneratedKey(t *testing.T) {
 	must(t, err)
 }
 
-func TestAConfigurationThatLeavesCopiesOfSecretsPlainIsRefused(t *testing.T) {
+func TestAConfigurationThatLeavesSecretsPlainIsRefused(t *testing.T) {
 	f := newFixture(t)
-	_, err := f.open(f.config("secrets", "k", strings.Repeat("k", keySize)))
-	wantError(t, err, "add works.work.karmada.io")
-	_, err = f.open(f.config("secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev", "k", strings.Repeat("k", keySize)))
-	wantError(t, err, "add clusterrolloutsnapshots.fleet.skein.dev")
+	_, err := f.open(f.config("configmaps", "k", strings.Repeat("k", keySize)))
+	wantError(t, err, "leaves secrets plain")
+}
+
+func TestWhatAConfigurationOmitsIsEncryptedAsSecretsAre(t *testing.T) {
+	f := newFixture(t)
+	first, second := strings.Repeat("1", keySize), strings.Repeat("2", keySize)
+	store, err := f.open(f.config("secrets", "first", first))
+	must(t, err)
+	for _, resource := range confidential {
+		stored, err := transformerOf(t, store, resource.String()).TransformToStorage(t.Context(), []byte("hunter2"), value.DefaultContext("key"))
+		if err != nil || !isEncrypted(stored) {
+			t.Errorf("%s are stored as %q: %v", resource, stored, err)
+		}
+	}
+
+	t.Log("An override policy that was stored plain opens, is encrypted, and follows the rotation of the Secrets' key")
+	const resource, key = "overridepolicies.policy.karmada.io", "/skein/policy.karmada.io/overridepolicies/shop/a"
+	for at, plain := range map[string]string{key: "hunter2", canaryPrefix + resource: canaryText} {
+		_, err := store.etcd.Put(t.Context(), at, plain)
+		must(t, err)
+	}
+	for _, keys := range [][]string{{"first", first}, {"second", second, "first", first}, {"second", second}} {
+		store, err := f.open(f.config("secrets", keys...))
+		must(t, err)
+		found, err := store.etcd.Get(t.Context(), key)
+		must(t, err)
+		stored := found.Kvs[0].Value
+		data, _, err := transformerOf(t, store, resource).TransformFromStorage(t.Context(), stored, value.DefaultContext(key))
+		if err != nil || string(data) != "hunter2" || !bytes.HasPrefix(stored, []byte("k8s:enc:secretbox:v1:"+keys[0])) {
+			t.Errorf("with the key %s it is stored as %q, and read as %q: %v", keys[0], stored, data, err)
+		}
+	}
+	_, err = f.open(f.config("secrets", "first", first))
+	wantError(t, err, "does not contain the key")
 }
 
 func TestEmbeddedEtcdIsPrivateLockedAndDurableInAnyDirectory(t *testing.T) {

@@ -45,10 +45,11 @@ import (
 // admin makes every request.
 var admin = user.DefaultInfo{Name: "admin", Groups: []string{user.SystemPrivilegedGroup}}
 
-const noEncryption = `
+// fixedKey is a key of zeros, since the store takes no configuration that leaves Secrets plain.
+const fixedKey = `
 apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
-resources: [{resources: [secrets], providers: [{identity: {}}]}]`
+resources: [{resources: [secrets], providers: [{secretbox: {keys: [{name: test, secret: AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=}]}}]}]`
 
 // startStandIn begins to start a server that stands in for a cluster, and returns what waits for it.
 func (h *Hub) startStandIn(name string) (await func() *Server) {
@@ -89,7 +90,7 @@ func runStandIn(ctx context.Context, dir string, serving *genericapiserver.Secur
 	}
 	defer func() { err = errors.Join(err, etcd.Close()) }()
 	encryption := filepath.Join(dir, "encryption.yaml")
-	if err := os.WriteFile(encryption, []byte(noEncryption), 0o600); err != nil {
+	if err := os.WriteFile(encryption, []byte(fixedKey), 0o600); err != nil {
 		return err
 	}
 	store, err := etcd.Open(ctx, encryption, nil)
