@@ -14,6 +14,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/dispatch"
+	"github.com/skein-dev/skein/internal/plan/render"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -104,8 +105,11 @@ func (r *simulation) differences(ctx context.Context, t *candidate, works dispat
 			followed.Delete(target.Cluster)
 		}
 	}
+	selected, skipped := render.Select(t.Unstructured, r.source.overrides)
 	for _, cluster := range sets.List(followed) {
-		fields, err := differIn(ctx, copies[cluster], steps[cluster], record.Automatic)
+		// Any value of a copy that either side overrides may be the override's.
+		c := &comparison{secret: confidential(t.Key()) || len(selected)+len(skipped)+len(steps[cluster].Applied) > 0}
+		fields, err := c.differIn(ctx, copies[cluster], steps[cluster], record.Automatic)
 		if err != nil {
 			return nil, err
 		}
@@ -118,7 +122,7 @@ func (r *simulation) differences(ctx context.Context, t *candidate, works dispat
 
 // differIn compares Karmada's and Skein's copies for one cluster, of which either may be missing. Adding a copy of a namespace is
 // harmless, and does not count as a difference.
-func differIn(ctx context.Context, karmadas karmadaCopy, step dispatch.Step, namespace bool) ([]string, error) {
+func (c *comparison) differIn(ctx context.Context, karmadas karmadaCopy, step dispatch.Step, namespace bool) ([]string, error) {
 	switch {
 	case karmadas.manifest == nil && (step.Wanted == nil || namespace):
 		return nil, nil
@@ -133,7 +137,7 @@ func differIn(ctx context.Context, karmadas karmadaCopy, step dispatch.Step, nam
 	if err != nil {
 		return nil, err
 	}
-	return compare(ctx, karmadas.manifest, manifests[0])
+	return c.of(ctx, karmadas.manifest, manifests[0])
 }
 
 func (r *simulation) delay(t *candidate) string {

@@ -27,20 +27,21 @@ import (
 const longestValue = 80
 
 // compare describes each field in which two versions of an object differ, apart from what a control plane adds. It shows no values
-// of a Secret, or of an override policy, which may contain a Secret's values.
+// of a confidential object.
 func compare(ctx context.Context, karmadas, skeins *unstructured.Unstructured) ([]string, error) {
+	c := comparison{secret: confidential(template.KeyOf(karmadas))}
+	return c.of(ctx, karmadas, skeins)
+}
+
+func (c *comparison) of(ctx context.Context, karmadas, skeins *unstructured.Unstructured) ([]string, error) {
 	a, err1 := normalize(ctx, karmadas)
 	b, err2 := normalize(ctx, skeins)
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
-	key := template.KeyOf(karmadas)
-	c := comparison{secret: isSecret(key) || key.Group == policyKind.Group && strings.HasSuffix(key.Kind, "OverridePolicy")}
 	c.walk("", a.Object, b.Object)
 	return c.fields, nil
 }
-
-func isSecret(key template.Key) bool { return key.Group == "" && key.Kind == "Secret" }
 
 // normalize returns an object with its defaults, and without the fields that control planes and tools add.
 func normalize(ctx context.Context, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {

@@ -47,7 +47,15 @@ func TestPlaceKeepsKarmadasPlacementAndSuspendsWhatWouldChange(t *testing.T) {
 		},
 		"an override that only the fleet has": {
 			karmada: with(policy("own", divided)), fleet: []string{override},
-			want: []string{"web: own a=1,b=3 until-resumed", `b: spec.template.spec.containers[0].image: "app:1" in Karmada, "app:2" in Skein`},
+			want: []string{"web: own a=1,b=3 until-resumed", `b: spec.template.spec.containers[0].image: *** in Karmada, *** in Skein`},
+		},
+		"a copy that differs with no override": {
+			karmada: with(policy("own", divided), work("b", "web", web(3, "app:0"))),
+			want:    []string{"web: own a=1,b=3 until-resumed", `b: spec.template.spec.containers[0].image: "app:0" in Karmada, "app:1" in Skein`},
+		},
+		"an override that Karmada applies otherwise": {
+			karmada: with(policy("own", divided), override, work("a", "web", web(1, "app:2")), work("b", "web", web(3, "app:2"))),
+			want:    []string{"web: own a=1,b=3 until-resumed", "a: spec.template.spec.containers[0].image: *** in Karmada, *** in Skein"},
 		},
 		"a dependency": {
 			karmada: with(policy("own", divided+"propagateDeps: true,"), secret("b2xk"), work("a", "key", secret("b2xk")), work("b", "key", secret("b2xk"))),

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,8 +28,9 @@ import (
 // Source is Karmada's objects, with indexes of its clusters, policies, bindings and copies.
 type Source struct {
 	Inventory
-	clusters map[string]*clusterv1alpha1.Cluster
-	policies map[policyv1alpha1.PolicyReference]policyv1alpha1.Propagator
+	clusters  map[string]*clusterv1alpha1.Cluster
+	policies  map[policyv1alpha1.PolicyReference]policyv1alpha1.Propagator
+	overrides []policyv1alpha1.Overrider
 	// bindings are keyed by template, and copies by template and then by cluster.
 	bindings map[template.Key]workv1alpha2.Binding
 	copies   map[template.Key]map[string]karmadaCopy
@@ -68,6 +70,8 @@ func (s *Source) index(key template.Key, obj *unstructured.Unstructured) error {
 		s.clusters[key.Name] = typed
 	case policyv1alpha1.Propagator:
 		s.policies[policyv1alpha1.PolicyReference{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}] = typed
+	case policyv1alpha1.Overrider:
+		s.overrides = append(s.overrides, typed)
 	case workv1alpha2.Binding:
 		s.bindings[bindingmeta.KeyOf(typed)] = typed
 	case *workv1alpha1.Work:
@@ -89,6 +93,8 @@ func decode(obj *unstructured.Unstructured) (runtime.Object, error) {
 	typed, err := simulate.Decode(obj)
 	if err == nil {
 		skeinscheme.Scheme.Default(typed)
+	} else if confidential(template.KeyOf(obj)) { // The decoder's words may quote it.
+		err = errors.New("one of its fields has the wrong type: mend it in Karmada")
 	}
 	return typed, err
 }

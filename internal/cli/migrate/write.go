@@ -136,13 +136,9 @@ func (m *Migration) create(ctx context.Context, c *creation) error {
 	case lacksNamespace(err):
 		c.refusal = &Notice{key, "its namespace is not carried", "create the namespace in the fleet, and run again"}
 	case apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err):
-		why := err.Error()
-		if isSecret(key) { // the server's words may quote it
-			why = string(apierrors.ReasonForError(err))
-		}
-		c.refusal = &Notice{key, "the fleet refuses it: " + why, "mend it in Karmada, and run again"}
+		c.refusal = &Notice{key, "the fleet refuses it: " + concealed(key, err).Error(), "mend it in Karmada, and run again"}
 	default:
-		return fmt.Errorf("copying %s: %w", key.Title(), err)
+		return fmt.Errorf("copying %s: %w", key.Title(), concealed(key, err))
 	}
 	return nil
 }
@@ -197,7 +193,7 @@ func (m *Migration) annotate(ctx context.Context, key template.Key, metadata met
 	}
 	options := metav1.PatchOptions{FieldManager: fieldManager, DryRun: m.dryRunOption()}
 	if _, err := m.client(m.contents[key]).Patch(ctx, key.Name, types.MergePatchType, patch, options); err != nil {
-		return fmt.Errorf("annotating %s: %w", key.Title(), err)
+		return fmt.Errorf("annotating %s: %w", key.Title(), concealed(key, err))
 	}
 	return nil
 }
