@@ -39,6 +39,13 @@ networkPolicy:
   # NetworkPolicyEgressRules for the pods of both. Empty for no limit.
   egress: []
 
+audit:
+  # Write an event for each request to the API server's standard output.
+  log: true
+  # Secrets in skein-system: one whose policy.yaml replaces the default audit policy, and one whose kubeconfig names a webhook.
+  policySecret: ""
+  webhookSecret: ""
+
 apiserver:
   # More flags.
   args: []

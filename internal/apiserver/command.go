@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/klog/v2"
 
@@ -36,6 +37,7 @@ type options struct {
 	encryptionConfig     string
 	admitTemplatesOnHost bool
 	maxUserQPS           int
+	audit                genericoptions.AuditOptions
 }
 
 func (o *options) permissions() (granted []storage.Permission) {
@@ -50,7 +52,7 @@ func (o *options) permissions() (granted []storage.Permission) {
 
 // NewCommand returns the command that runs the server until its context ends.
 func NewCommand() *cobra.Command {
-	o := options{quota: resource.QuantityValue{Quantity: resource.MustParse("8Gi")}}
+	o := options{quota: resource.QuantityValue{Quantity: resource.MustParse("8Gi")}, audit: *genericoptions.NewAuditOptions()}
 	cmd := &cobra.Command{
 		Use:          "apiserver",
 		Short:        "Serve Skein's API groups and the fleet endpoint",
@@ -87,6 +89,7 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&o.encryptionConfig, "encryption-provider-config", "", "EncryptionConfiguration to use instead of a key generated into a Secret on the host.")
 	flags.BoolVar(&o.admitTemplatesOnHost, "admit-templates-on-host", false, "Apply the host's admission webhooks and policies to templates, and not only to Skein's own kinds.")
 	flags.IntVar(&o.maxUserQPS, "max-user-qps", 500, "Requests a second that one user may make, with bursts of ten times as many. Skein's own processes and system:masters are exempt.")
+	o.audit.AddFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("storage-quota", "etcd-servers")
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "etcd-servers")
 	cmd.MarkFlagsRequiredTogether("tls-cert-file", "tls-private-key-file")

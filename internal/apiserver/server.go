@@ -26,6 +26,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/skein-dev/skein/internal/apiserver/admit"
+	"github.com/skein-dev/skein/internal/apiserver/auditing"
 	"github.com/skein-dev/skein/internal/apiserver/authz"
 	"github.com/skein-dev/skein/internal/apiserver/fleetendpoint"
 	"github.com/skein-dev/skein/internal/apiserver/history"
@@ -70,6 +71,9 @@ func (o *options) serve(ctx context.Context, host *host, store *storage.Store) (
 	scheme := registry.NewScheme()
 	config, err := o.config(scheme)
 	if err != nil {
+		return err
+	}
+	if err := auditing.Apply(o.audit, config); err != nil {
 		return err
 	}
 	if o.certFile == "" {

@@ -161,6 +161,7 @@ func (c cluster) skeinServer() component {
 	server := c.component("apiserver", "https://"+c.address(skeinServerPort)+"/readyz", c.Programs.Skein,
 		"--bind-address=127.0.0.1",
 		"--secure-port="+c.port(skeinServerPort),
+		"--audit-log-path="+c.file("audit.log"),
 	).after(c.apiServer())
 	server.deployment, server.prepare = install.Server, c.route
 	return server

@@ -57,6 +57,7 @@ controller: {args: ["--controllers=*,-a", --dedicated-host], metricsSecret: "0"}
 pull: {enabled: true}
 hostObjects: {kinds: [secrets, "*", deployments.apps]}
 networkPolicy: {apiserverFrom: [{ipBlock: {cidr: 10.0.0.0/28}}], metricsFrom: [{namespaceSelector: {}}], egress: [{}]}
+audit: {log: false, policySecret: "0123", webhookSecret: hook}
 nodeSelector: {kubernetes.io/os: null, on-call: "no"}
 tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 10000000}]`,
 	} {

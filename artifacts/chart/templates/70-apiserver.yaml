@@ -50,6 +50,7 @@ spec:
             {{- if .Values.encryptionSecret }}
             - --encryption-provider-config=/etc/skein/encryption/config.yaml
             {{- end }}
+            {{- template "skein.auditArgs" .Values.audit }}
             {{- range .Values.apiserver.args }}
             - {{ toJson . }}
             {{- end }}
@@ -86,7 +87,9 @@ spec:
             {{- if .Values.encryptionSecret }}
             - {name: encryption, mountPath: /etc/skein/encryption, readOnly: true}
             {{- end }}
+            {{- template "skein.auditMounts" .Values.audit }}
       volumes:
+        {{- template "skein.auditVolumes" .Values.audit }}
         {{- if $external }}
         - name: etcd
           secret:

@@ -26,6 +26,7 @@ import (
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
 	kubeopenapi "k8s.io/kubernetes/pkg/generated/openapi"
 
+	"github.com/skein-dev/skein/internal/apiserver/auditing"
 	"github.com/skein-dev/skein/internal/apiserver/conversion"
 	"github.com/skein-dev/skein/internal/apiserver/members"
 	"github.com/skein-dev/skein/internal/apiserver/teams"
@@ -174,6 +175,7 @@ func (c Config) generic() *genericapiserver.RecommendedConfig {
 	config.LoopbackClientConfig = Loopback(c.Aggregated.LoopbackClientConfig)
 	config.Authentication = c.Aggregated.Authentication
 	config.Authorization.Authorizer = c.Authorizer
+	auditing.Share(c.Aggregated, &config.Config)
 	config.LongRunningFunc, config.BuildHandlerChainFunc = c.Aggregated.LongRunningFunc, c.Aggregated.BuildHandlerChainFunc
 	config.MaxRequestBodyBytes = c.Aggregated.MaxRequestBodyBytes
 	config.ShutdownWatchTerminationGracePeriod = c.Aggregated.ShutdownWatchTerminationGracePeriod
