@@ -9,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/client-go/discovery"
@@ -45,16 +46,25 @@ func (l ruleLister) RulesFor(ctx context.Context, who user.Info, namespace strin
 			if served.Namespaced {
 				rules = here
 			}
+			add := func(verbs, names []string) {
+				if len(verbs) > 0 {
+					listed = append(listed, &authorizer.DefaultResourceRuleInfo{
+						Verbs: verbs, APIGroups: []string{group}, Resources: []string{served.Name}, ResourceNames: names,
+					})
+				}
+			}
+			onAny := sets.New[string]() // The verbs are listed in one order, however many rules grant them.
 			for _, rule := range rules {
 				verbs := slices.DeleteFunc(grantedVerbs(rule, group, served), func(verb string) bool {
 					return !rbac.RulesAllow(authz.FleetAccess(who, authz.VerbFor(group, served.Name, verb)), everywhere...)
 				})
-				if len(verbs) > 0 {
-					listed = append(listed, &authorizer.DefaultResourceRuleInfo{
-						Verbs: verbs, APIGroups: []string{group}, Resources: []string{served.Name}, ResourceNames: rule.ResourceNames,
-					})
+				if len(rule.ResourceNames) > 0 {
+					add(verbs, rule.ResourceNames)
+				} else {
+					onAny.Insert(verbs...)
 				}
 			}
+			add(sets.List(onAny), nil)
 		}
 	}
 	return listed, nil, err != nil, err
