@@ -153,13 +153,13 @@ func isNotJoinedInVain(e *env) {
 	}
 	e.join("member1", rancher, "--cluster-namespace=first").refused(rancherURL, "Rancher", "--cluster-api-endpoint")
 	nothingStayed("first")
-	e.join("member1", laptop, "--cluster-namespace=second", "--timeout=4s").refused("the hub cannot use "+laptopURL, "in its pod")
+	e.join("member1", laptop, "--cluster-namespace=second").refused("the hub cannot use "+laptopURL, "in its pod")
 	nothingStayed("second")
 
 	direct := e.member1.config().Host
 	e.join("member1", rancher, "--cluster-api-endpoint="+direct, "--cluster-namespace=tools", "--labels=env=prod").ok()
 	e.proxyOf("member1").comesToContain("kube-system")
-	e.join("member1", laptop, "--labels=env=test", "--timeout=2s").refused("the hub cannot use " + laptopURL)
+	e.join("member1", laptop, "--labels=env=test").refused("the hub cannot use " + laptopURL)
 	e.host.field("cluster/member1", ".spec.apiEndpoint} {.metadata.labels.env").is(direct + " prod")
 	e.host.condition("cluster/member1", "Connected").becomes("True")
 	e.host.condition("cluster/member1", "Ready").becomes("True")
