@@ -5,6 +5,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/model/advice"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/template"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -22,7 +23,8 @@ func Outside(b workv1alpha2.Binding, cluster string) string {
 // Advice returns what a person can do about a binding's copies that are Outside, or nil if it has none.
 func Advice(b workv1alpha2.Binding) (actions []advice.Action) {
 	for _, retained := range b.GetStatus().RetainedCopies {
-		if Outside(b, retained.ClusterName) != "" {
+		// A namespace goes by itself once it is empty.
+		if Outside(b, retained.ClusterName) != "" && bindingmeta.KeyOf(b).GroupKind() != template.NamespaceKind {
 			actions = append(actions, advice.ForLeftover(retained.ClusterName, bindingmeta.KeyOf(b)))
 		}
 	}
