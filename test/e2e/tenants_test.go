@@ -91,11 +91,17 @@ func TestATeamIsOnboardedByOneCommandAndSeesOnlyItsOwn(t *testing.T) {
 	team.try("kubectl", "logs", "db-0.member2").ok()
 	team.try("skein", "explain", "statefulset/db", "-n", e.ns).says("it keeps its share although it is outside Tenant", "skein tenant list")
 
-	t.Log("A tool in the namespace cannot relabel it into another Tenant")
+	t.Log("A tool in the namespace cannot relabel it into another Tenant, nor a team make one that is in none")
 	e.fleet.applyAndUndo("{apiVersion: fleet.skein.dev/v1alpha1, kind: Tenant, metadata: {name: $NS-all}, spec: {namespaceSelector: {matchLabels: {team: $NS}}, clusters: {}}}")
 	tool := e.fleet.as(e.userWith(true, "skein-deployer"))
 	tool.kubectl("label", "namespace", e.ns, "team=other")
 	tool.try("kubectl", "label", "namespace", e.ns, "team="+e.ns, "--overwrite").refused("would change the namespace's Tenants")
+
+	bare := e.host.in(e.ns + "-bare")
+	bare.kubectl("create", "namespace", bare.ns)
+	bare.undo("delete", "namespace", bare.ns, "--wait=false")
+	bare.kubectl("create", "rolebinding", "team", "--clusterrole=skein-edit", "--group", group)
+	team.in(bare.ns).prints("create", "configmap", "first").comesToContain("making it would choose its Tenants")
 
 	t.Log("Deleting it names what would spread, and asks")
 	e.host.withInput("n\n").try("skein", "tenant", "delete", e.ns).

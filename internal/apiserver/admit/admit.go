@@ -45,6 +45,7 @@ type Config struct {
 // New returns the chain of plugins.
 func New(c Config) admission.Interface {
 	writes := admission.NewHandler(admission.Create, admission.Update)
+	tenants := tenantLabels{writes, c.Authorizer, c.Tenants}
 	return admission.NewChainHandler(
 		// First, so that no webhook can change what the others have set.
 		hostAdmission{c.HostAdmission, c.AdmitTemplatesOnHost},
@@ -53,7 +54,7 @@ func New(c Config) admission.Interface {
 		deliverable{writes},
 		mayOverride{writes, c.Authorizer},
 		mayPropagate{writes, c.Authorizer},
-		mayChangeTenants{admission.NewHandler(admission.Update), c.Authorizer, c.Tenants},
+		tenants,
 		credentialUse{writes, c.HostAuthorizer},
 		uniqueCluster{
 			Handler:      admission.NewHandler(admission.Create, admission.Update, admission.Delete),
@@ -63,12 +64,13 @@ func New(c Config) admission.Interface {
 		policyWarnings{writes, c.Authorizer, c.Fleet.Discovery(), c.Metadata, c.Skein, c.Tenants},
 		// Last, so that a refused object leaves no namespace behind.
 		namespaces{
-			Handler:  admission.NewHandler(admission.Create, admission.Delete),
-			cache:    c.Namespaces,
-			fleet:    c.Fleet.CoreV1().Namespaces(),
-			host:     c.Host.CoreV1().Namespaces(),
-			clusters: c.Skein.ClusterV1alpha1().Clusters(),
-			fleetUID: c.FleetUID,
+			Handler:   admission.NewHandler(admission.Create, admission.Delete),
+			cache:     c.Namespaces,
+			fleet:     c.Fleet.CoreV1().Namespaces(),
+			host:      c.Host.CoreV1().Namespaces(),
+			clusters:  c.Skein.ClusterV1alpha1().Clusters(),
+			fleetUID:  c.FleetUID,
+			mayCreate: tenants.mayCreate,
 		},
 	)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/admission"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -28,6 +29,8 @@ type namespaces struct {
 	fleet, host corev1client.NamespaceInterface
 	clusters    clusterclient.ClusterInterface
 	fleetUID    types.UID
+	// mayCreate decides on a fleet namespace that a new object would bring about.
+	mayCreate func(ctx context.Context, a admission.Attributes, name string, set labels.Set) error
 }
 
 func (namespaces) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
@@ -121,7 +124,10 @@ func (n namespaces) admitToNamespace(ctx context.Context, a admission.Attributes
 		return err
 	case ns.DeletionTimestamp != nil:
 		return terminating(a)
-	case hostOnly && !a.IsDryRun():
+	case hostOnly:
+		if err := n.mayCreate(ctx, a, name, nil); err != nil || a.IsDryRun() {
+			return err
+		}
 		_, err := n.fleet.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		if !apierrors.IsAlreadyExists(err) {
 			return err

@@ -21,6 +21,7 @@ import (
 	"github.com/skein-dev/skein/internal/apiserver/authz"
 	"github.com/skein-dev/skein/internal/apiserver/members"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/claim"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -139,7 +140,9 @@ func parseRead(inMember string) (*request.RequestInfo, bool) {
 	case !info.IsResourceRequest:
 		return info, discoveryPath.MatchString(inMember)
 	}
-	return info, info.Namespace != "" && (info.Verb == "get" || info.Verb == "list") && authz.IsTemplate(info.APIGroup) &&
+	// The read is made with Skein's own account, whose token is in a Secret of some namespace.
+	guarded := info.Resource == "secrets" || template.IsSystem(template.Key{Namespace: info.Namespace})
+	return info, !guarded && info.Namespace != "" && (info.Verb == "get" || info.Verb == "list") && authz.IsTemplate(info.APIGroup) &&
 		len(info.Parts) <= 3 && slices.Contains([]string{"", "log", "status", "scale"}, info.Subresource)
 }
 

@@ -18,8 +18,8 @@ func TestATeamReachesOnlyDiscoveryAndReadsInANamespaceOfAMember(t *testing.T) {
 		false: {
 			"", "/", "/metrics", "/logs", "/debug/pprof", "/api/v1/nodes", "/api/v1/pods", "/api/v1/namespaces", "/api/v1/nodes/a/proxy",
 			"/api/v1/namespaces/shop/pods/web/exec", "/api/v1/namespaces/shop/pods/web/proxy", "/api/v1/namespaces/shop/services/web/proxy/log",
-			"/api/v1/namespaces/shop/pods/web/log/more", "/api/v1/proxy/namespaces/shop/pods/web", "/api/v1/namespaces/shop/../other/secrets",
-			"/api/v1/namespaces//secrets", "/openapi/../api/v1/secrets", "/apis/work.karmada.io/v1alpha1/namespaces/shop/works",
+			"/api/v1/namespaces/shop/pods/web/log/more", "/api/v1/proxy/namespaces/shop/pods/web", "/api/v1/namespaces/shop/../other/pods",
+			"/api/v1/namespaces//pods", "/api/v1/namespaces/shop/secrets", "/api/v1/namespaces/skein-system/pods", "/openapi/../api/v1/secrets", "/apis/work.karmada.io/v1alpha1/namespaces/shop/works",
 		},
 	} {
 		for _, path := range paths {

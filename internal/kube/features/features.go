@@ -46,7 +46,7 @@ func (k HostKinds) Has(resource schema.GroupResource) bool {
 type KindOffError struct{ Resource schema.GroupResource }
 
 func (e KindOffError) Error() string {
-	return fmt.Sprintf("Skein may not read the host's %s: add %[1]s to hostObjects.kinds in the chart's values", e.Resource)
+	return fmt.Sprintf("Skein may not read the host's %s: add %[1]s to hostObjects.kinds in the chart's values, beside the kinds that the ConfigMap %[2]s/%[3]s has", e.Resource, fleetv1alpha1.SystemNamespace, recordName)
 }
 
 // Read returns what the chart has recorded. Without a record, nothing is known to be off.

@@ -138,6 +138,11 @@ func (in Input) step(ctx context.Context, target bindingmeta.Target, current *wo
 	step := Step{Cluster: target.Cluster, Current: current, Wanted: current}
 	if !in.Limit.Allows(in.Cluster(target.Cluster)) {
 		step.Outside = "Nothing is sent there, because " + in.Limit.Why()
+		// Suspended, the Work is neither delivered late nor used to repair its copy. It can still be removed.
+		if current != nil && workmeta.Active(current) && !current.Spec.SuspendDispatching {
+			step.Wanted = current.DeepCopy()
+			step.Wanted.Spec.SuspendDispatching = true
+		}
 		return step
 	}
 	work := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{

@@ -13,6 +13,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/plan/affinity"
+	"github.com/skein-dev/skein/internal/plan/tenancy"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -28,8 +29,9 @@ type Budget struct {
 
 // BudgetOf computes a binding's disruption budget from its status and the fleet's clusters, which must be sorted by name. If
 // the binding has no disruptionBudget, the result allows everything.
-func BudgetOf(b workv1alpha2.Binding, clusters []*clusterv1alpha1.Cluster) *Budget {
+func BudgetOf(b workv1alpha2.Binding, clusters []*clusterv1alpha1.Cluster, limit tenancy.Limit) *Budget {
 	in := Input{Status: b.GetStatus(), Generation: b.GetGeneration()}
+	in.Limit = limit
 	in.Spec, in.Clusters, in.Group = b.GetSpec(), clusters, in.Status.SchedulerObservingAffinityName
 	return (&step{Input: in}).computeBudget()
 }
@@ -118,7 +120,7 @@ func (s *step) vacant() (names []string) {
 		}
 	}
 	wanted := affinity.New(inUse)
-	for _, cluster := range s.Clusters {
+	for _, cluster := range s.Limit.Allowed(s.Clusters) {
 		draining := slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key == clusterv1alpha1.TaintDraining })
 		if _, hasShare := shareOf(s.Spec.Clusters, cluster.Name); !hasShare && (draining || clustermeta.Down(cluster)) && cluster.DeletionTimestamp == nil && wanted.Matches(cluster) {
 			names = append(names, cluster.Name)

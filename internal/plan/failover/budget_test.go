@@ -8,6 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"pgregory.net/rapid"
 
+	"github.com/skein-dev/skein/internal/plan/tenancy"
+	"github.com/skein-dev/skein/internal/testing/fixture"
+	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -61,7 +65,7 @@ func TestABudgetCountsWhatIsUnavailable(t *testing.T) {
 		w.settle(nil)
 		b := &workv1alpha2.ResourceBinding{Spec: *w.in.Spec, Status: *w.in.Status}
 		b.Generation = w.in.Generation
-		if got := BudgetOf(b, w.in.Clusters).Spare(); got != want {
+		if got := BudgetOf(b, w.in.Clusters, tenancy.Limit{}).Spare(); got != want {
 			t.Errorf("%s: %d may be disturbed, want %d", steps, got, want)
 		}
 	}
@@ -113,4 +117,16 @@ func TestNoMoveOverspendsItsBudgetOrStopsForGood(t *testing.T) {
 			t.Fatalf("a healthy fleet rests at %s, want %s", w, afresh)
 		}
 	})
+}
+
+func TestAnotherTenantsClusterDoesNotUseUpABudget(t *testing.T) {
+	b := fixture.Parse[workv1alpha2.ResourceBinding]("spec: {placement: {}, disruptionBudget: {maxUnavailable: 1}}")
+	drained := fixture.Parse[clusterv1alpha1.Cluster]("{metadata: {name: theirs}, spec: {taints: [{effect: NoExecute, key: " + clusterv1alpha1.TaintDraining + "}]}}")
+	tenant := fixture.Parse[fleetv1alpha1.Tenant]("spec: {namespaces: [shop], clusters: {clusterNames: [ours]}}")
+	rules := tenancy.NewRules([]*fleetv1alpha1.Tenant{tenant}, nil)
+	for namespace, want := range map[string]int{"shop": 1, "unlimited": 0} {
+		if got := BudgetOf(b, []*clusterv1alpha1.Cluster{drained}, rules.Limit(namespace, nil)).Spare(); got != want {
+			t.Errorf("namespace %s may disturb %d clusters, want %d", namespace, got, want)
+		}
+	}
 }

@@ -45,10 +45,9 @@ func (r *Reconciler) observeClusters(ctx context.Context, status *fleetv1alpha1.
 		for _, work := range r.hub.WorksOf(w.Template.Key()) {
 			works[workmeta.ClusterOf(work)] = work
 		}
-		limit := r.hub.Limit(tenancy.NamespaceOf(w.Template.Key()))
 		for _, target := range bindingmeta.Targets(w.binding) {
 			cluster := r.hub.Cluster(target.Cluster)
-			if target.Frozen || cluster == nil || cluster.DeletionTimestamp != nil || !limit.Allows(cluster) {
+			if target.Frozen || cluster == nil || cluster.DeletionTimestamp != nil {
 				continue
 			}
 			if clusters[cluster.Name] == nil {
@@ -106,7 +105,9 @@ func (w workload) addTo(ctx context.Context, c *rollout.Cluster, status *fleetv1
 	if problem != "" && (c.Problem == "" || final && !c.Final) {
 		c.Final = final
 		c.Problem = w.Template.Key().Title() + " " + problem
-		if rendered := meta.FindStatusCondition(w.binding.GetStatus().Conditions, bindingmeta.ConditionRendered); rendered != nil && rendered.Status == metav1.ConditionFalse {
+		if why := tenancy.Outside(w.binding, c.Name); why != "" {
+			c.Problem += ": " + why
+		} else if rendered := meta.FindStatusCondition(w.binding.GetStatus().Conditions, bindingmeta.ConditionRendered); rendered != nil && rendered.Status == metav1.ConditionFalse {
 			c.Problem += ": " + rendered.Message
 		}
 		c.Problem = fmt.Sprintf("%.300s", c.Problem) // The policy's status has one such message for each cluster.
@@ -130,7 +131,7 @@ func (r *Reconciler) budgets(workloads []workload) func(string) string {
 			continue
 		}
 		if spec := w.binding.GetSpec(); spec.DisruptionBudget != nil {
-			l := limit{failover.BudgetOf(w.binding, clusters), w.Template.Key(), sets.New[string]()}
+			l := limit{failover.BudgetOf(w.binding, clusters, r.hub.Limit(w.Template.GetNamespace())), w.Template.Key(), sets.New[string]()}
 			for _, share := range spec.Clusters {
 				l.clusters.Insert(share.Name)
 			}

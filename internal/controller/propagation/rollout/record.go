@@ -20,7 +20,6 @@ import (
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/render"
 	"github.com/skein-dev/skein/internal/plan/rollout"
-	"github.com/skein-dev/skein/internal/plan/tenancy"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
@@ -209,7 +208,7 @@ func (r *Reconciler) unstaged(ctx context.Context, w workload, works []*workv1al
 	}
 	return dispatch.Plan(ctx, dispatch.Input{
 		Template: w.Template, Kind: w.Kind, Binding: w.binding, Overrides: r.hub.OverridesFor(w.Template.GetNamespace()),
-		Cluster: r.hub.Cluster, Limit: r.hub.Limit(tenancy.NamespaceOf(w.Template.Key())), Fleet: r.hub.UID, Works: works,
+		Cluster: r.hub.Cluster, Fleet: r.hub.UID, Works: works,
 	})
 }
 

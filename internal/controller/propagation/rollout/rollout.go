@@ -25,6 +25,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/controller/runtime/promquery"
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
+	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/model/pending"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
@@ -132,10 +133,13 @@ func (r *Reconciler) blockage(policy fleetv1alpha1.Rollout, err error) string {
 	if m.failingSince.IsZero() {
 		m.failingSince = now
 	}
+	var off features.KindOffError
 	switch left := m.failingSince.Add(patience).Sub(now); {
 	case left > 0 && !errors.Is(err, interpreter.ErrCustomization):
 		r.AddAfter(left, rollout.HistoryID(policy))
 		return ""
+	case errors.As(err, &off):
+		return "it has a host object, and " + off.Error()
 	case errors.Is(err, templatecache.ErrUnknown):
 		return "a kind that the policy may select cannot be listed; skein doctor and the controller's log may say why"
 	}

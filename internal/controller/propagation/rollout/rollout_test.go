@@ -48,6 +48,22 @@ func TestAnEditGoesOutInStages(t *testing.T) {
 		h.Fleet.Await(policy, progress, "Complete 2 2")
 	})
 
+	h.Run("a typo in a Tenant does not pass a revision that no cluster has had", func(_ *testing.T, h *hubtest.Hub) {
+		const web = "configmaps/web"
+		h.Fleet.Apply(manifest.ConfigMap("web", "v: old") + manifest.Propagate("v1", "ConfigMap", "placement: {}") + staged("soakSeconds: 0"))
+		h.Fleet.Await(policy, progress, "Complete 1 1")
+		h.AwaitAcross(web, value, "old old")
+		h.Fleet.Apply(manifest.Tenant("eats"))
+		h.Fleet.Await("resourcebindings/web-configmap", manifest.Condition("FullyApplied", "reason"), "OutsideTenant")
+		h.Fleet.Apply(manifest.ConfigMap("web", "v: new"))
+		h.Fleet.AwaitContaining(policy, "{.status}", "it is outside Tenant")
+		h.Fleet.Await(policy, progress, "Progressing 2 1")
+		h.WantAcross(web, value, "old old")
+		h.Fleet.Apply(manifest.Tenant("east", "west"))
+		h.Fleet.Await(policy, progress, "Complete 2 2")
+		h.AwaitAcross(web, value, "new new")
+	})
+
 	h.Run("a stage waits for approval, and a deleted policy holds its clusters until the next edit", func(_ *testing.T, h *hubtest.Hub) {
 		const web = "configmaps/web"
 		h.Fleet.Apply(manifest.ConfigMap("web", "v: old") + manifest.Propagate("v1", "ConfigMap", "placement: {}") + staged("requireApproval: true"))

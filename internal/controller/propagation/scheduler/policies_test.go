@@ -33,6 +33,7 @@ func TestPoliciesAndQuotas(t *testing.T) {
 	h.RunAlone("late overrides, labels and CRDs end as if they had come first", lateInputs)
 	h.RunAlone("a Tenant that is not cached yet limits a new workload", lateTenant)
 	h.RunAlone("labels and the Fleet's setting decide a namespace's clusters", tenantsByLabels)
+	h.RunAlone("an edit that was made during a typo in a Tenant arrives with its dependencies", typo)
 	h.Run("narrowing a Tenant moves workloads, and leaves data and what has nowhere to go", narrowing)
 	h.Run("neither another scheduler nor a quota reaches outside a Tenant", otherRoutes)
 	h.Run("a claim moves only by preemption, and the policies say so", preemption)

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skein-dev/skein/internal/model/template"
+	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/testing/hubtest"
 	"github.com/skein-dev/skein/internal/testing/hubtest/manifest"
 )
@@ -63,6 +65,11 @@ func narrowing(t *testing.T, h *hubtest.Hub) {
 	h.CatchUp()
 	h.WantAcross(settings, color, "- blue -")
 	h.WantAcross(claim, manifest.Name, "data data -")
+	work := "works/" + workmeta.WorkName(template.Key{Kind: "ConfigMap", Namespace: h.Namespace, Name: "settings"})
+	h.Fleet.For(t, "karmada-es-north").Await(work, manifest.Condition("Dispatching", "status"), "False")
+	h.Member("north").Patch(settings, "data: {color: green}")
+	h.CatchUp()
+	h.WantAcross(settings, color, "- green -")
 	h.AwaitAcross("namespaces/$NS", "{.status.phase}", "Active Active Terminating")
 
 	warnings := h.Fleet.ApplyWarnings(manifest.Propagate("v1", "ConfigMap", manifest.To("north", "absent")))
@@ -89,4 +96,17 @@ func otherRoutes(_ *testing.T, h *hubtest.Hub) {
 	h.Fleet.Apply(teamQuota("overall: {cpu: 3}, staticAssignments: [{clusterName: east, hard: {cpu: 1}}, {clusterName: west, hard: {cpu: 2}}]"))
 	h.Fleet.AwaitEvent("team", "not in force in west: it is outside Tenant")
 	h.AwaitAcross("resourcequotas/team", "{.spec.hard.cpu}", "1 - -")
+}
+
+func typo(_ *testing.T, h *hubtest.Hub) {
+	h.Fleet.Apply(manifest.Deployment("web", 1, "") + deployments("propagateDeps: true, "+manifest.To("east")))
+	h.AwaitAcross(web, manifest.Replicas, "1 - -")
+	h.Fleet.Apply(manifest.Tenant("eats"))
+	h.Fleet.Await(bindingOf("web"), withheld, "east OutsideTenant")
+	h.Fleet.Apply(manifest.ConfigMap("settings", "color: blue") + manifest.Deployment("web", 2, "envFrom: [{configMapRef: {name: settings}}]"))
+	h.Fleet.Await(bindingOf("web"), "{.spec.replicas}", "2")
+	h.WantAcross(web, manifest.Replicas, "1 - -")
+	h.Fleet.Apply(manifest.Tenant("east"))
+	h.AwaitAcross(web, manifest.Replicas, "2 - -")
+	h.WantAcross("configmaps/settings", manifest.Name, "settings - -")
 }

@@ -41,7 +41,7 @@ func (r *Reconciler) subscribe(ctx context.Context) {
 	r.interpreters.OnChange(r.queueKind)
 	h.Policies.Subscribe(r.policyChanged)
 	h.Clusters.Subscribe(r.clusterChanged)
-	h.OnLimit(func(namespace string) { r.queue.Add(h.Limited(namespace)...) })
+	h.OnLimit(r.limitChanged)
 	h.Overrides.Subscribe(r.overrideChanged)
 	h.Bindings.Subscribe(func(c informer.Change[workv1alpha2.Binding]) { r.bindingChanged(ctx, c) })
 	h.Works.Subscribe(r.workChanged)
@@ -122,6 +122,16 @@ func (r *Reconciler) clusterChanged(c informer.Change[*clusterv1alpha1.Cluster])
 		r.queue.AddLowPriority(r.hub.Bound(metav1.NamespaceAll)...)
 	default:
 		r.retryWaiting() // The cluster's capacity may have changed.
+	}
+}
+
+// limitChanged queues dependencies too. One that could not follow its workload out of a Tenant has no binding.
+func (r *Reconciler) limitChanged(namespace string) {
+	for _, key := range r.hub.Limited(namespace) {
+		r.queue.Add(key)
+		if b := r.hub.Binding(key); b != nil {
+			r.queue.AddLowPriority(r.hub.Dependencies(b)...)
+		}
 	}
 }
 
