@@ -1704,7 +1704,7 @@ func schema_pkg_apis_cluster_v1alpha1_ClusterSpec(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace. Once set it cannot be changed.",
+							Description: "ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace. It changes only when a rebuilt member joins again.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -42,7 +42,7 @@ type ClusterList struct {
 // ClusterSpec says how to reach a member, and describes it to policies.
 type ClusterSpec struct {
 	// ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace.
-	// Once set it cannot be changed.
+	// It changes only when a rebuilt member joins again.
 	// +optional
 	ID string `json:"id,omitempty"`
 	// SyncMode says which side carries Works to the member.

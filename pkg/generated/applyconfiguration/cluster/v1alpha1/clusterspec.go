@@ -13,7 +13,7 @@ import (
 // ClusterSpec says how to reach a member, and describes it to policies.
 type ClusterSpecApplyConfiguration struct {
 	// ID distinguishes the member from every other cluster, whatever its name: the UID of its kube-system namespace.
-	// Once set it cannot be changed.
+	// It changes only when a rebuilt member joins again.
 	ID *string `json:"id,omitempty"`
 	// SyncMode says which side carries Works to the member.
 	SyncMode *clusterv1alpha1.SyncMode `json:"syncMode,omitempty"`
