@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -235,9 +234,9 @@ func hostJoinsAndLeaves(e *env) {
 	e.host.prints("get", "namespaces", "skein-system", "shared", "-o", "jsonpath={.items[*].status.phase}").is("Active Active")
 }
 
-func TestEachMemberHasAClusterProfileOnceTheHostHasTheCRD(t *testing.T) {
-	e := parallel(t)
-	e.host.applyAndUndo(`
+// hasAClusterProfile needs a host of its own, since a new CRD there delays the deletion of namespaces.
+func hasAClusterProfile(e *env) {
+	e.host.apply(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

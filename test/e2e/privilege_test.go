@@ -7,6 +7,7 @@ import (
 	"crypto/rsa"
 	"crypto/x509/pkix"
 	"encoding/asn1"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,7 +90,8 @@ func TestTheControllerWritesOnTheHostOnlyWhatAgentsAndItsOwnNamespacesNeed(t *te
 	} {
 		from := controller
 		if _, rest, named := strings.Cut(manifest, "namespace: "); named {
-			from = from.in(rest[:strings.Index(rest, "}")])
+			namespace, _, _ := strings.Cut(rest, "}")
+			from = from.in(namespace)
 		}
 		if r := from.withInput(strings.ReplaceAll(manifest, "$NS", e.ns)).try("kubectl", "create", "--dry-run=server", "--validate=false", "-f", "-"); refusal == "" {
 			r.ok()
@@ -161,7 +163,7 @@ func TestTheControllerCanApproveACertificateOnlyForAnAgentsName(t *testing.T) {
 		eventually(t, func() error { // The binding may not have taken effect yet.
 			_, err := asController.UpdateApproval(t.Context(), csr.Name, csr, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 			if (err == nil) != c.allowed || err != nil && !strings.Contains(err.Error(), "whole subject is an agent's name") {
-				return fmt.Errorf("%s: got %v", name, err)
+				return errors.Join(fmt.Errorf("%s: want allowed to be %t", name, c.allowed), err)
 			}
 			return nil
 		})

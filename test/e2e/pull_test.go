@@ -30,6 +30,7 @@ func TestAPullMemberFromRegistrationToUnregistration(t *testing.T) {
 		run  func(*env)
 	}{
 		{"runs what the fleet places", runsWhatIsPlaced},
+		{"has a ClusterProfile once the host has the CRD", hasAClusterProfile},
 		{"reports drift", reportsDrift},
 		{"judges health by the fleet's scripts", runsCustomizations},
 		{"registers only with a good token of its own", registersOnlyWithItsToken},

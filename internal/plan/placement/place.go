@@ -117,7 +117,7 @@ func (p *planner) schedule(hasReplicas bool) {
 		Rebalance:        trigger != nil && !trigger.After(p.Now) && status.LastScheduledTime.Before(trigger),
 		Group:            status.SchedulerObservingAffinityName,
 		Clusters:         p.Fleet.Clusters(),
-		Limit: p.Limit,
+		Limit:            p.Limit,
 		Now:              p.Now,
 	}
 	if p.Template.Key().GroupKind() == template.NamespaceKind { // It needs nowhere to go, since it is removed only once it is empty.

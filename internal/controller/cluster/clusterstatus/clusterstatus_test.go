@@ -30,8 +30,8 @@ func start(t *testing.T) (*fakehub.Hub, *fakehub.Server, *clocktesting.FakePassi
 }
 
 // awaitProbes returns when two more probes have ended.
-func awaitProbes(member *fakehub.Server, path string) {
-	member.AwaitRequests("get "+path, len(member.Requests("get "+path))+4)
+func awaitProbes(member *fakehub.Server) {
+	member.AwaitRequests("get /version", len(member.Requests("get /version"))+4)
 }
 
 func TestAClusterShowsItsMembersVersionFactsAndCapacityAndThenRests(t *testing.T) {
@@ -42,21 +42,21 @@ func TestAClusterShowsItsMembersVersionFactsAndCapacityAndThenRests(t *testing.T
 	h.Fleet.Await(east, "{.status.resourceSummary.allocated.cpu} of {.status.resourceSummary.allocatable.cpu}", "1 of 4")
 
 	writes := len(h.Fleet.Requests("update clusters"))
-	awaitProbes(member, "/version")
+	awaitProbes(member)
 	h.Fleet.WantRequests("update clusters", writes)
 }
 
 func TestReadinessFlipsOnlyOnceTheProbesHaveAgreedForTheThreshold(t *testing.T) {
 	h, member, now := start(t)
 	answer := member.Refuse("get /version", http.StatusUnauthorized)
-	awaitProbes(member, "/version")
+	awaitProbes(member)
 	h.Fleet.Want(east, ready, "True")
 	now.SetTime(now.Now().Add(time.Minute))
 	h.Fleet.Await(east, ready+" {.status.nodeSummary.readyNum}", "False 1")
 	h.Fleet.AwaitEvent("east", "ClusterNotReady: The cluster refuses Skein's credential")
 
 	answer()
-	awaitProbes(member, "/version")
+	awaitProbes(member)
 	h.Fleet.Want(east, ready, "False")
 	now.SetTime(now.Now().Add(time.Minute))
 	h.Fleet.Await(east, ready, "True")
@@ -67,7 +67,7 @@ func TestAChangedClusterSaysAtOnceWhetherTheHubCanStillConnect(t *testing.T) {
 	h, member, _ := start(t)
 	h.Fleet.Want(east, connected, "True 1")
 	answer := member.Refuse("get /version", http.StatusUnauthorized)
-	awaitProbes(member, "/version")
+	awaitProbes(member)
 	h.Fleet.Want(east, connected, "True 1")
 
 	h.Fleet.Patch(east, "spec: {region: eu}")

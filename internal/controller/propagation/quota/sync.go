@@ -83,11 +83,13 @@ func (s *Sync) reconcile(ctx context.Context, name types.NamespacedName) error {
 	rivals := s.hub.WorksOf(templateKey(name))
 	for _, assignment := range q.Spec.StaticAssignments {
 		cluster := assignment.ClusterName
-		if slices.ContainsFunc(rivals, func(w *workv1alpha1.Work) bool { return workmeta.ClusterOf(w) == cluster }) {
+		switch {
+		case slices.ContainsFunc(rivals, func(w *workv1alpha1.Work) bool { return workmeta.ClusterOf(w) == cluster }):
 			s.warn(q, cluster, "a policy sends a ResourceQuota template of the same name there: rename one of them")
-		} else if s.hub.Open(cluster) && !s.hub.OpenTo(q.Namespace, cluster) {
+		case !s.hub.Open(cluster):
+		case !s.hub.OpenTo(q.Namespace, cluster):
 			s.warn(q, cluster, s.hub.Limit(q.Namespace).Why())
-		} else if s.hub.Open(cluster) {
+		default:
 			wanted = append(wanted, workmeta.AddManifest(workmeta.NewOwned(ownerKey(name), cluster, "quota"), &corev1.ResourceQuota{
 				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ResourceQuota"},
 				ObjectMeta: metav1.ObjectMeta{Namespace: q.Namespace, Name: q.Name},

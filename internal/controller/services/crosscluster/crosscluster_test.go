@@ -73,7 +73,7 @@ func TestServicesAcrossClusters(t *testing.T) {
 	})
 
 	h.Run("a cluster that leaves the Tenant neither gets endpoints nor gives any", func(_ *testing.T, h *hubtest.Hub) {
-		h.Fleet.Apply(manifest.Service("web") + multiClusterService("") + manifest.Propagate("v1", "Service", manifest.To("member2")))
+		h.Fleet.Apply(manifest.Service("web") + multiClusterService("consumerClusters: [{name: member1}, {name: member2}]") + manifest.Propagate("v1", "Service", manifest.To("member2")))
 		serve(h, "member1", "10.0.1.1")
 		serve(h, "member2", "10.0.2.1")
 		h.Member("member1").AwaitFields("endpointslices", addresses, "10.0.1.1 10.0.2.1")
