@@ -63,26 +63,23 @@ func (b borrowing) TransformFromStorage(ctx context.Context, stored []byte, key 
 	return data, true, err
 }
 
-// rewriteBorrowing encrypts anew the borrowing resources whose canary is plain or has an earlier key. Whoever rotates the file's
-// keys rewrites only what it lists.
+// rewriteBorrowing encrypts anew the values of borrowing resources that are plain or have an earlier key. Whoever rotates the file's
+// keys rewrites only what it lists. A fresh canary proves nothing, since another replica may have gone on writing with the old key.
 func (s *Store) rewriteBorrowing(ctx context.Context) error {
 	for _, resource := range confidential {
 		transformer, borrows := s.encryption.TransformerForResource(resource).(borrowing)
 		if !borrows {
 			continue
 		}
+		if _, err := s.rewrite(ctx, transformer, keyPrefix+"/"+resourcePrefix(resource)+"/"); err != nil {
+			return fmt.Errorf("rewriting %s: %w", resource, err)
+		}
+		// The canary is last, so that no server can start without a key that some value still needs.
 		canary, err := s.etcd.Get(ctx, canaryKey(resource))
 		if err != nil {
 			return err
 		}
 		for _, stored := range canary.Kvs {
-			if _, stale, _ := transformer.TransformFromStorage(ctx, stored.Value, value.DefaultContext(stored.Key)); !stale {
-				continue
-			}
-			if _, err := s.rewrite(ctx, transformer, keyPrefix+"/"+resourcePrefix(resource)+"/"); err != nil {
-				return fmt.Errorf("rewriting %s: %w", resource, err)
-			}
-			// The canary is last, so that no server can start without a key that some value still needs.
 			if _, err := s.refresh(ctx, transformer, stored); err != nil {
 				return err
 			}
