@@ -90,15 +90,20 @@ func (f *Fleet) Join(ctx context.Context, name string, member *rest.Config, opti
 
 	waiting, cancel := context.WithTimeout(ctx, options.Timeout)
 	defer cancel()
+	if before != nil && j.forHubOnly {
+		if err := f.forgetVerdict(waiting, name); err != nil {
+			return fmt.Errorf("cluster %q is joined, but the hub could not be asked to try its credential: %w", name, err)
+		}
+	}
 	refusal, err := f.awaitVerdict(waiting, stored)
 	switch {
 	case refusal != nil && before == nil:
 		done.add(func(ctx context.Context) error {
 			return f.deleteCluster(ctx, stored, UnjoinOptions{KeepWorkloads: true})
 		})
-	case refusal != nil && (j.replaces(before) || j.moves(before)):
+	case refusal != nil && (j.replaces(before) || j.moves(before) || j.forHubOnly):
 		done.add(func(ctx context.Context) error { return f.putBack(ctx, j, before) })
-	case refusal != nil: // The hub had this address before, and the repaired credential is no worse than the former.
+	case refusal != nil: // The hub had this address before, and the repaired credential has worked from here.
 		return fmt.Errorf("cluster %q stays joined, but %w", name, refusal)
 	case err != nil:
 		return err
@@ -164,8 +169,11 @@ func (f *Fleet) enrol(ctx context.Context, j joining, member *account, wanted *c
 	if err != nil {
 		return nil, err
 	}
-	if j.forHubOnly && !bytes.Contains(j.route.caBundle, own.CA) { // The kubeconfig's authority may be that of a proxy.
-		j.route.caBundle = slices.Concat(j.route.caBundle, []byte("\n"), own.CA)
+	// The kubeconfig's authority may be that of a proxy. But if it has none, adding one would put an end to trusting the public ones.
+	if j.forHubOnly && !bytes.Contains(j.route.caBundle, own.CA) {
+		if _, err := identify(ctx, wanted, &corev1.Secret{Data: j.credential(own.Token)}); isUnanswered(err) {
+			j.route.caBundle = slices.Concat(j.route.caBundle, []byte("\n"), own.CA)
+		}
 	}
 	if err := j.try(ctx, wanted, &corev1.Secret{Data: j.credential(own.Token)}); err != nil {
 		return nil, err

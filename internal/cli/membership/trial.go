@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -61,11 +62,11 @@ func (j joining) try(ctx context.Context, cluster *clusterv1alpha1.Cluster, cred
 		id, err = identify(ctx, cluster, credential)
 		return err
 	})
-	_, unreachable := errors.AsType[*url.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case refused(err):
 		return fmt.Errorf("%s does not accept the token of the member's own ServiceAccount, as a proxy such as Rancher's does not: %s", j.route.endpoint, otherRoutes)
-	case unreachable && j.forHubOnly:
+	case isUnanswered(err) && !untrusted && j.forHubOnly:
 		return nil
 	case err != nil:
 		return fmt.Errorf("%s cannot be used with the token of the member's own ServiceAccount (%w): %s", j.route.endpoint, hubconfig.Cause(err), otherRoutes)
@@ -73,6 +74,23 @@ func (j joining) try(ctx context.Context, cluster *clusterv1alpha1.Cluster, cred
 		return fmt.Errorf("another cluster than the kubeconfig's answers at %s: %s", j.route.endpoint, otherRoutes)
 	}
 	return nil
+}
+
+// isUnanswered reports whether a request failed before it got an answer, as for lack of a route or of trust.
+func isUnanswered(err error) bool {
+	_, unanswered := errors.AsType[*url.Error](err)
+	return unanswered
+}
+
+// forgetVerdict has the hub try a Cluster again. A new credential leaves the spec as it is, so the old verdict would stand.
+func (f *Fleet) forgetVerdict(ctx context.Context, name string) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		cluster, err := f.clusters.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && meta.RemoveStatusCondition(&cluster.Status.Conditions, clustermeta.ConditionConnected) {
+			_, err = f.clusters.UpdateStatus(ctx, cluster, metav1.UpdateOptions{})
+		}
+		return err
+	})
 }
 
 // awaitVerdict waits until the hub has tried a Cluster as it was stored. If the hub cannot use it, refusal says so. Err means that
