@@ -68,11 +68,14 @@ func bindingStatuses(b workv1alpha2.Binding, targets []bindingmeta.Target) (stat
 	case b.GetDeletionTimestamp() != nil:
 		statuses = append(statuses, is(Info, "Leaving", "Its binding is being deleted"))
 	case slices.ContainsFunc(targets, func(t bindingmeta.Target) bool { return t.Frozen }):
-		why := "No policy claims it, so its copies follow no edit"
-		if record := bindingmeta.RecordOf(b); record.OnHost && !record.DedicatedHost {
+		record, severity, why := bindingmeta.RecordOf(b), Info, "No policy claims it, so its copies follow no edit"
+		if record.Barred { // The workload that needs it would move without it.
+			severity = Warning
+		}
+		if record.OnHost && !record.DedicatedHost {
 			why = "No policy names this host object or has hostObjects: true, so its copies follow no edit"
 		}
-		statuses = append(statuses, is(Info, "Frozen", why))
+		statuses = append(statuses, is(severity, "Frozen", why))
 	case len(targets) > 0 || len(statuses) > 0:
 	case meta.IsStatusConditionTrue(conditions, workv1alpha2.ConditionScheduled) || !bindingmeta.RecordOf(b).Claimed():
 		statuses = append(statuses, Status{Severity: OK, State: "Idle"})

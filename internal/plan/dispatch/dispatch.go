@@ -60,6 +60,8 @@ type Input struct {
 
 	// revision is the template's revision. Plan computes it once for all clusters.
 	revision string
+	// skipped are the overrides that select the template, and may not change it.
+	skipped []render.Skipped
 }
 
 // Step is what becomes of one cluster's Work.
@@ -108,6 +110,7 @@ func Plan(ctx context.Context, in Input) Outcome {
 	}
 	in.revision = render.Revision(in.Template.Unstructured)
 	in.Overrides, out.Skipped = render.Select(in.Template.Unstructured, in.Overrides)
+	in.skipped = out.Skipped
 
 	stored := map[string]*workv1alpha1.Work{}
 	for _, work := range in.Works {
@@ -165,7 +168,7 @@ func (in Input) step(ctx context.Context, target bindingmeta.Target, current *wo
 		}
 	}
 	version := Version{Template: in.Template.Unstructured, Overrides: in.Overrides}
-	if in.Staged != nil {
+	if step.Err = in.wouldRedirect(current); step.Err == nil && in.Staged != nil {
 		version, step.Err = in.Staged(ctx, target, current)
 	}
 	if step.Err == nil && version.Absence != Present {
@@ -182,6 +185,22 @@ func (in Input) step(ctx context.Context, target bindingmeta.Target, current *wo
 		step.Wanted = work
 	}
 	return step
+}
+
+// wouldRedirect fails if a copy that directs traffic has an override which is now skipped. Rendering it without that would send the
+// traffic to the template's addresses, which nobody has asked for. The Work may be nil.
+func (in Input) wouldRedirect(work *workv1alpha1.Work) error {
+	if kind := in.Template.GetKind(); work == nil || kind != "Endpoints" && kind != "EndpointSlice" {
+		return nil
+	}
+	for _, skipped := range in.skipped {
+		if slices.ContainsFunc(render.AppliedTo(work.Annotations), func(a render.Applied) bool {
+			return a.Namespace == skipped.Policy.GetNamespace() && a.Name == skipped.Policy.GetName()
+		}) {
+			return errors.New(skipped.Reason)
+		}
+	}
+	return nil
 }
 
 // getsNoNewCopy reports whether a template must not be sent to any further cluster:

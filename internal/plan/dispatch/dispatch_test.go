@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
@@ -206,5 +207,20 @@ func TestAWorkWithTheDefaultsIsLeftUntilTheNextEditUnlessItWasRefused(t *testing
 	stored[0].Status.Conditions = []metav1.Condition{{Type: workv1alpha1.ConditionApplied, Status: metav1.ConditionFalse, Reason: "AppliedFailed"}}
 	if hasDefaults(plan(true, 1, stored)) {
 		t.Error("a refused Work kept the defaults")
+	}
+}
+
+func TestEndpointsKeepAnOverrideThatIsNoLongerAllowed(t *testing.T) {
+	plan := func(allowed string, works ...*workv1alpha1.Work) Step {
+		in := state{spec: inA}.input(works)
+		in.Template.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Endpoints"))
+		in.Kind = interpreter.NewRegistry().For(in.Template.GroupVersionKind())
+		in.Overrides = append(in.Overrides, fixture.Parse[policyv1alpha1.OverridePolicy](`{metadata: {namespace: shop, name: local, annotations: {fleet.skein.dev/may-override: `+allowed+`}},
+			spec: {overrideRules: [{overriders: {plaintext: [{path: /subsets, operator: add, value: [{addresses: [{ip: 192.0.2.1}]}]}]}}]}}`))
+		return Plan(t.Context(), in).Steps[0]
+	}
+	step := plan("Role", plan("Endpoints").Wanted)
+	if step.Writes() || step.Err == nil || !bytes.Contains(step.Wanted.Spec.Workload.Manifests[0].Raw, []byte("192.0.2.1")) {
+		t.Errorf("the error is %v, and the manifest %s", step.Err, step.Wanted.Spec.Workload.Manifests[0].Raw)
 	}
 }
