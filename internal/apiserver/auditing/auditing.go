@@ -3,14 +3,18 @@
 package auditing
 
 import (
-	_ "embed" // for the default policy
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 
+	auditinternal "k8s.io/apiserver/pkg/apis/audit"
 	"k8s.io/apiserver/pkg/audit"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
+
+	"github.com/skein-dev/skein/internal/model/agent"
 )
 
 //go:embed default-policy.yaml
@@ -27,7 +31,8 @@ func Apply(options genericoptions.AuditOptions, config *genericapiserver.Config)
 	if err := errors.Join(options.Validate()...); err != nil {
 		return fmt.Errorf("check the --audit flags: %w", err)
 	}
-	if options.PolicyFile == "" {
+	byDefault := options.PolicyFile == ""
+	if byDefault {
 		policy, err := pipeWith(defaultPolicy)
 		if err != nil {
 			return fmt.Errorf("cannot load the default audit policy: %w", err)
@@ -38,8 +43,23 @@ func Apply(options genericoptions.AuditOptions, config *genericapiserver.Config)
 	if err := options.ApplyTo(config); err != nil {
 		return fmt.Errorf("check the --audit flags: %w", err)
 	}
+	if byDefault {
+		config.AuditPolicyRuleEvaluator = withoutReports{config.AuditPolicyRuleEvaluator}
+	}
 	config.AuditPolicyRuleEvaluator, config.AuditBackend = capped{config.AuditPolicyRuleEvaluator}, redacting{config.AuditBackend}
 	return nil
+}
+
+// withoutReports is the part of the default policy that leaves out the status which agents report. A rule cannot match their names.
+type withoutReports struct{ policy audit.PolicyRuleEvaluator }
+
+func (w withoutReports) EvaluatePolicyRule(a authorizer.Attributes) audit.RequestAuditConfig {
+	if a.GetSubresource() == "status" && a.GetUser() != nil {
+		if _, isAgent := agent.ClusterOf(a.GetUser().GetName()); isAgent {
+			return audit.RequestAuditConfig{Level: auditinternal.LevelNone}
+		}
+	}
+	return w.policy.EvaluatePolicyRule(a)
 }
 
 // pipeWith returns a pipe to read a short text from. The library takes a policy only from a path, and the pod may have no

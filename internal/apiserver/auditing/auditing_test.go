@@ -67,16 +67,18 @@ func TestTheDefaultPolicyRecordsPeopleAndNotRoutine(t *testing.T) {
 	const controller = "system:serviceaccount:skein-system:skein-controller"
 	config, _ := logging(t, "")
 	for request, recorded := range map[string]bool{
-		"ann get secrets":                              true,
-		"ann get pods/exec":                            true,
-		"ann create works.work.karmada.io":             true,
-		"ann post /skein/backup":                       true,
-		controller + " update deployments.apps/scale":  true,
-		controller + " update deployments.apps/status": false,
-		controller + " create works.work.karmada.io":   false,
-		controller + " watch secrets":                  false,
-		"system:apiserver list namespaces":             false,
-		"ann get /readyz":                              false,
+		"ann get secrets":                               true,
+		"ann get pods/exec":                             true,
+		"ann create works.work.karmada.io":              true,
+		"ann post /skein/backup":                        true,
+		"ann update clusters.cluster.karmada.io/status": true,
+		"skein:agent:east:0123456789abcdef update clusters.cluster.karmada.io/status": false,
+		controller + " update deployments.apps/scale":                                 true,
+		controller + " update deployments.apps/status":                                false,
+		controller + " create works.work.karmada.io":                                  false,
+		controller + " watch secrets":                                                 false,
+		"system:apiserver list namespaces":                                            false,
+		"ann get /readyz":                                                             false,
 	} {
 		if got := levelOf(config, request); got != map[bool]auditinternal.Level{true: auditinternal.LevelMetadata, false: auditinternal.LevelNone}[recorded] {
 			t.Errorf("%s is at the level %s", request, got)

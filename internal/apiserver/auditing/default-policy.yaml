@@ -19,11 +19,6 @@ rules:
     resources:
       - {group: work.karmada.io}
       - {group: "*", resources: ["*/status", events]}
-  # Agents' reports.
-  - level: None
-    resources:
-      - {group: work.karmada.io, resources: [works/status]}
-      - {group: cluster.karmada.io, resources: [clusters/status]}
   - level: Metadata
     verbs: [watch]
     omitStages: [ResponseStarted]
