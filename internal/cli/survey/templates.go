@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -72,6 +73,7 @@ func (t *templates) shelves(ctx context.Context) (shelves []shelf, silent sets.S
 	for _, resource := range apicatalog.NewAPIs(groups, lists, failed).Preferred() {
 		kind := resource.GroupVersionKind().GroupKind()
 		switch {
+		case kind == (schema.GroupKind{Kind: "PodTemplate"}) && !t.clusterScoped: // No role of a namespace reads them, and they run nothing.
 		case !resource.Stored, template.IsOwnGroup(kind.Group), template.IsRecord(kind), kind == template.NamespaceKind:
 		case resource.Namespaced:
 			for _, namespace := range t.namespaces {
