@@ -3,7 +3,9 @@ package demo
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/skein-dev/skein/internal/cli/install"
 )
@@ -179,7 +181,7 @@ func (c cluster) skeinController() component {
 		"--horizontal-pod-autoscaler-sync-period=2s",
 	).after(c.skeinService())
 	controller.deployment = install.Controller
-	controller.command = append(controller.command, quickProbes...)
+	controller.command = slices.Concat(controller.command, quickProbes, strings.Fields(c.ControllerFlags))
 	return controller
 }
 

@@ -57,6 +57,7 @@ func newUpCommand(dir *string) *cobra.Command {
 	cmd.Flags().IntVar(&options.Pull, "pull", 0, "How many of them, counted from the last, register in Pull mode.")
 	cmd.Flags().BoolVar(&options.Bare, "bare", false, "Run no workload controllers in the members, for benchmarks.")
 	cmd.Flags().BoolVar(&options.HA, "ha", false, "Run Skein on an etcd cluster of three, with two API servers and two controllers.")
+	cmd.Flags().StringVar(&options.ControllerFlags, "controller-flags", "", "Further flags of Skein's controller, separated by spaces. They override the demo's own.")
 	cmd.Flags().StringSliceVar(&kubernetes, "kubernetes", nil, "Directories that contain kube-apiserver and kube-controller-manager. The host and the members take them in turn.")
 	return cmd
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Bare bool `json:"bare"`
 	// HA gives Skein an etcd cluster, two API servers and two controllers.
 	HA bool `json:"ha"`
+	// ControllerFlags, separated by spaces, follow the demo's own flags of Skein's controller, and so override them.
+	ControllerFlags string `json:"controllerFlags,omitempty"`
 }
 
 // Up starts a demo in dir, and returns when all of it is ready. If dir has a demo that was not taken down, Up starts whatever of it
@@ -46,8 +48,8 @@ func Up(ctx context.Context, dir string, options Options, kubernetes []string, o
 			return (&plan{Options: options, Programs: found, dir: dir}).create(ctx, previous, report)
 		}
 		if previous.Options != options {
-			return fmt.Errorf("%s has a demo with --members=%d --bare=%t --pull=%d --ha=%t: end it first with `skein demo down --dir %[1]s`",
-				dir, previous.Members, previous.Bare, previous.Pull, previous.HA)
+			return fmt.Errorf("%s has a demo with --members=%d --bare=%t --pull=%d --ha=%t --controller-flags=%q: end it first with `skein demo down --dir %[1]s`",
+				dir, previous.Members, previous.Bare, previous.Pull, previous.HA, previous.ControllerFlags)
 		}
 		report.done("found a demo in " + dir + "; starting whatever is not running")
 		previous.Programs = found

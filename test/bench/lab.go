@@ -5,11 +5,13 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,12 +23,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
+	"github.com/skein-dev/skein/internal/controller/cluster/clusterstatus"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
+	"github.com/skein-dev/skein/test/bench/standin"
 )
 
 const (
-	// namespace has a name that occurs nowhere else, so that a shim can replace it as text.
 	namespace = "skein-bench"
 	// clients is the number of concurrent requests to each API server.
 	clients = 8
@@ -41,7 +44,12 @@ type lab struct {
 	dir        string
 	deployment appsv1.Deployment
 
-	fleet *server
+	fleet, host   *server
+	skeinAPI      versioned.Interface
+	realMembers   []member
+	standInServer *standin.Server // nil without -stand-ins
+	// profileAddress is where the controller serves Go's profiles.
+	profileAddress string
 	// sites are where the copies go, one for each Cluster that the policy names.
 	sites []site
 	// idleCores is what the hub uses at rest.
@@ -52,14 +60,17 @@ type lab struct {
 type server struct {
 	kubernetes.Interface
 	config *rest.Config
-	// deployments is nil until follow is called.
-	deployments *observations
 }
 
-// site is one Cluster's namespace in a member.
-type site struct {
-	*server
-	cluster, namespace string
+// site is a cluster to which the Deployments go.
+type site interface {
+	cluster() string
+	hasNamespace(context.Context) bool
+	// copyOf returns nil if there is no such Deployment.
+	copyOf(name string) *observation
+	setStatus(ctx context.Context, name string, status appsv1.DeploymentStatus) error
+	// writes returns how often its Deployments have changed.
+	writes() int
 }
 
 func (l *lab) demo(ctx context.Context, args ...string) error {
@@ -83,48 +94,71 @@ func (l *lab) connect(name string) (*server, error) {
 
 // start returns when the policy is stored and every site has its namespace.
 func (l *lab) start(ctx context.Context) (err error) {
-	if err := errors.Join(yaml.UnmarshalStrict(deploymentYAML, &l.deployment), l.demo(ctx, "up", "--bare", "--members", strconv.Itoa(l.members))); err != nil {
+	flags, err := l.controllerFlags()
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(yaml.UnmarshalStrict(deploymentYAML, &l.deployment),
+		l.demo(ctx, "up", "--bare", "--members", strconv.Itoa(l.members), "--controller-flags", flags)); err != nil {
 		return err
 	}
 	if l.fleet, err = l.connect("fleet"); err != nil {
 		return err
 	}
-	for i := range l.members {
-		name := fmt.Sprintf("member%d", i+1)
-		member, err := l.connect(name)
-		if err != nil {
-			return err
-		}
-		member.deployments = follow(ctx, member)
-		l.sites = append(l.sites, site{member, name, namespace})
-	}
-	if l.shims > 0 {
-		if l.sites, err = l.joinShims(ctx, l.sites[0].server); err != nil {
-			return err
-		}
-	}
-	if err := l.writePolicy(ctx); err != nil {
+	if l.host, err = l.connect("host"); err != nil {
 		return err
 	}
-	return awaitEach(ctx, len(l.sites), func(i int) bool {
-		_, err := l.sites[i].CoreV1().Namespaces().Get(ctx, l.sites[i].namespace, metav1.GetOptions{})
-		return err == nil
-	})
-}
-
-func (l *lab) writePolicy(ctx context.Context) error {
+	l.skeinAPI = versioned.NewForConfigOrDie(l.fleet.config)
+	for i := range l.members {
+		m := member{name: fmt.Sprintf("member%d", i+1)}
+		if m.server, err = l.connect(m.name); err != nil {
+			return err
+		}
+		m.deployments = follow(ctx, m.server)
+		l.realMembers, l.sites = append(l.realMembers, m), append(l.sites, m)
+	}
+	if l.standIns > 0 {
+		if err := l.useStandIns(ctx); err != nil {
+			return err
+		}
+	}
 	if _, err := l.fleet.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	affinity := &policyv1alpha1.ClusterAffinity{}
-	if l.shims > 0 {
-		affinity.LabelSelector = &metav1.LabelSelector{MatchLabels: shimLabels}
+	if err := l.writePolicy(ctx, "everywhere", "", nil); err != nil {
+		return err
 	}
-	_, err := versioned.NewForConfigOrDie(l.fleet.config).PolicyV1alpha1().PropagationPolicies(namespace).Create(ctx, &policyv1alpha1.PropagationPolicy{
-		ObjectMeta: metav1.ObjectMeta{Name: "everywhere"},
+	if err := awaitEach(ctx, len(l.sites), func(i int) bool { return l.sites[i].hasNamespace(ctx) }); err != nil {
+		return err
+	}
+	return pause(ctx, l.restTime) // for each member's first search for strays
+}
+
+// controllerFlags gives back the probes that Skein ships with, since the demo's are quicker, and serves profiles on a free port.
+func (l *lab) controllerFlags() (string, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	l.profileAddress = free.Addr().String()
+	shipped := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(clusterstatus.Probing).AddFlags(shipped)
+	flags := "--pprof-bind-address=" + l.profileAddress
+	shipped.VisitAll(func(f *pflag.Flag) { flags += " --" + f.Name + "=" + f.DefValue })
+	return flags, free.Close()
+}
+
+// writePolicy places the Deployment of that name, or every one, in all sites.
+func (l *lab) writePolicy(ctx context.Context, name, deployment string, replicas *policyv1alpha1.ReplicaSchedulingStrategy) error {
+	affinity := &policyv1alpha1.ClusterAffinity{}
+	if l.standIns > 0 {
+		affinity.LabelSelector = &metav1.LabelSelector{MatchLabels: standInLabels}
+	}
+	_, err := l.skeinAPI.PolicyV1alpha1().PropagationPolicies(namespace).Create(ctx, &policyv1alpha1.PropagationPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: policyv1alpha1.PropagationSpec{
-			ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment"}},
-			Placement:         policyv1alpha1.Placement{ClusterAffinity: affinity},
+			ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment}},
+			Placement:         policyv1alpha1.Placement{ClusterAffinity: affinity, ReplicaScheduling: replicas},
 		},
 	}, metav1.CreateOptions{})
 	return err

@@ -17,11 +17,9 @@ import (
 )
 
 type options struct {
-	skein                           string
-	templates, members, shims, pods int
-	edits                           int
-	phases                          string
-	limit                           time.Duration
+	skein, phases, profiles                   string
+	templates, members, standIns, pods, edits int
+	restTime, limit                           time.Duration
 }
 
 func main() {
@@ -29,10 +27,12 @@ func main() {
 	flag.StringVar(&o.skein, "skein", "bin/skein", "The `program` to measure.")
 	flag.IntVar(&o.templates, "templates", 300, "Number of Deployments.")
 	flag.IntVar(&o.members, "members", 3, "Number of real members.")
-	flag.IntVar(&o.shims, "shims", 0, "If not 0, the Deployments go to this many Clusters that share the first member's API server.")
+	flag.IntVar(&o.standIns, "stand-ins", 0, "If not 0, the Deployments go to this many light members in this process, which are modelled on the first real one.")
 	flag.IntVar(&o.edits, "edits", 50, "Number of edits in the phase edit.")
 	flag.IntVar(&o.pods, "pods", 50000, "Number of pods in the phase pods.")
-	flag.StringVar(&o.phases, "phases", "floor,fanout,status,edit,rest,delete", "Phases to run, in order. There are also restart, resume and pods.")
+	flag.StringVar(&o.phases, "phases", "floor,fanout,status,edit,rest,delete", "Phases to run, in order. There are also relabel, flap, join, scale, restart, resume and pods.")
+	flag.DurationVar(&o.restTime, "rest", 10*time.Second, "Length of the phase rest.")
+	flag.StringVar(&o.profiles, "profiles", "", "If set, the `directory` in which to save Go's profiles of Skein's two processes in each phase.")
 	flag.DurationVar(&o.limit, "limit", time.Hour, "Time after which the run is given up.")
 	flag.Parse()
 
@@ -47,8 +47,8 @@ func (o options) run() (err error) {
 	if i := slices.IndexFunc(names, func(name string) bool { return phases[name].run == nil }); i >= 0 {
 		return fmt.Errorf("-phases: there is no phase %q", names[i])
 	}
-	if min(o.templates, o.members, o.edits, o.pods) < 1 || o.shims < 0 {
-		return errors.New("-templates, -members, -edits and -pods must be at least 1, and -shims at least 0")
+	if min(o.templates, o.members, o.edits, o.pods) < 1 || o.standIns < 0 {
+		return errors.New("-templates, -members, -edits and -pods must be at least 1, and -stand-ins at least 0")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -69,9 +69,10 @@ func (o options) run() (err error) {
 	}
 
 	out := newReport(os.Stdout, l)
-	for _, name := range slices.Insert(names, 0, "rest") {
+	for i, name := range slices.Insert(names, 0, "rest") {
+		endProfiles := l.profile(ctx, fmt.Sprintf("%d-%s", i, name))
 		r, err := l.measure(ctx, phases[name])
-		if err != nil {
+		if err = errors.Join(err, endProfiles()); err != nil {
 			return fmt.Errorf("phase %s: %w", name, err)
 		}
 		out.add(name, r)

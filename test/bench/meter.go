@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -40,10 +41,8 @@ func (u *usage) sample() {
 	files, _ := filepath.Glob(u.pattern)
 	sum := 0.0
 	for _, file := range files {
-		text, err1 := os.ReadFile(file)
-		pid, err2 := strconv.Atoi(strings.TrimSpace(string(text)))
-		process, err3 := procfs.NewProc(pid)
-		if errors.Join(err1, err2, err3) != nil {
+		process, err := processOf(file)
+		if err != nil {
 			continue
 		}
 		stat, err1 := process.Stat()
@@ -52,11 +51,18 @@ func (u *usage) sample() {
 			continue
 		}
 		name, memory := strings.TrimSuffix(filepath.Base(file), ".pid"), float64(status.RssAnon)/(1<<20)
-		u.cpu[name] += stat.CPUTime() - u.lastCPU[pid]
-		u.lastCPU[pid], u.memory[name] = stat.CPUTime(), max(u.memory[name], memory)
+		u.cpu[name] += stat.CPUTime() - u.lastCPU[process.PID]
+		u.lastCPU[process.PID], u.memory[name] = stat.CPUTime(), max(u.memory[name], memory)
 		sum += memory
 	}
 	u.peak = max(u.peak, sum)
+}
+
+func processOf(pidFile string) (procfs.Proc, error) {
+	text, err1 := os.ReadFile(pidFile)
+	pid, err2 := strconv.Atoi(strings.TrimSpace(string(text)))
+	process, err3 := procfs.NewProc(pid)
+	return process, errors.Join(err1, err2, err3)
 }
 
 func (u *usage) totalCPU() (seconds float64) {
@@ -69,7 +75,9 @@ func (u *usage) totalCPU() (seconds float64) {
 // result is what a phase cost. Every figure but wall goes on counting until the hub has settled, so that deferred work is charged
 // too.
 type result struct {
-	wall                    time.Duration
+	wall time.Duration
+	// atRest is the CPU that the hub would have spent anyway while the figures were counted.
+	atRest                  float64
 	hub, members            *usage
 	hubWrites, memberWrites int
 	remark                  string
@@ -85,7 +93,7 @@ func (l *lab) measure(ctx context.Context, p phase) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.memberWrites()
+	written := l.memberWrites()
 	r := &result{hub: meter(l.dir, "hub"), members: meter(l.dir, "member")}
 	if err := l.runAndSettle(ctx, p, r); err != nil {
 		return nil, err
@@ -93,7 +101,7 @@ func (l *lab) measure(ctx context.Context, p phase) (*result, error) {
 	if r.hubWrites, err = l.revision(ctx); err != nil {
 		return nil, err
 	}
-	r.hubWrites, r.memberWrites = r.hubWrites-revision, l.memberWrites()
+	r.hubWrites, r.memberWrites = r.hubWrites-revision, l.memberWrites()-written
 	if p.after != nil {
 		err = p.after(l, ctx)
 	}
@@ -125,20 +133,22 @@ func (l *lab) runAndSettle(ctx context.Context, p phase, r *result) error {
 		if done != nil {
 			continue
 		}
-		if l.idleCores == 0 { // the first phase is a rest, which measures the idle use
-			l.idleCores = r.hub.totalCPU() / r.wall.Seconds()
+		if p.rests && len(sinceGoal) == 0 {
+			l.idleCores = r.hub.totalCPU() / time.Since(start).Seconds()
+			r.remark = fmt.Sprintf("%.2f cores", l.idleCores)
 		}
+		r.atRest = l.idleCores * time.Since(start).Seconds()
 		sinceGoal = append(sinceGoal, r.hub.totalCPU())
-		if n := len(sinceGoal) - 1; n >= calmSamples && sinceGoal[n]-sinceGoal[n-calmSamples] < (l.idleCores+calmCores)*(calmSamples*sampleGap).Seconds() {
+		if n := len(sinceGoal) - 1; p.rests || n >= calmSamples && sinceGoal[n]-sinceGoal[n-calmSamples] < (l.idleCores+calmCores)*(calmSamples*sampleGap).Seconds() {
 			return nil
 		}
 	}
 }
 
-// memberWrites returns how often the members' Deployments have changed since it was last called.
+// memberWrites returns how often the members' Deployments have changed.
 func (l *lab) memberWrites() (writes int) {
 	for _, s := range l.sites {
-		writes += int(s.deployments.changes.Swap(0))
+		writes += s.writes()
 	}
 	return writes
 }

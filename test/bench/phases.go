@@ -7,40 +7,49 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-const (
-	restTime = 10 * time.Second
-	// editGap keeps one edit's status writes out of the next one's delay.
-	editGap = 250 * time.Millisecond
-)
+// editGap keeps one edit's status writes out of the next one's delay.
+const editGap = 250 * time.Millisecond
+
+var errNoCopies = errors.New("there are no copies: run fanout first")
 
 // A phase runs until its goal is seen, and may return a remark for the report.
 type phase struct {
 	run func(*lab, context.Context) (remark string, err error)
 	// before and after are not measured.
 	before, after func(*lab, context.Context) error
+	// rests marks the phase that measures what the hub uses at rest.
+	rests bool
 }
 
 var phases = map[string]phase{
-	"rest":    {run: (*lab).rest},
+	"rest":    {run: (*lab).rest, rests: true},
 	"floor":   {run: (*lab).floor, after: (*lab).clearFloor},
 	"fanout":  {run: (*lab).fanOut},
 	"status":  {run: (*lab).status},
 	"edit":    {run: (*lab).edit},
 	"restart": {run: (*lab).restart},
-	"resume":  {run: (*lab).resume, before: (*lab).restartSkein},
+	"resume":  {run: (*lab).resume},
+	"relabel": {run: (*lab).relabel},
+	"flap":    {run: (*lab).flap},
+	"join":    {run: (*lab).join},
+	"scale":   {run: (*lab).scale, before: (*lab).divide, after: (*lab).undivide},
 	"delete":  {run: (*lab).delete},
 	"pods":    {run: (*lab).addPods, before: (*lab).stopMemberControllers},
 }
 
-func (*lab) rest(ctx context.Context) (string, error) { return "", pause(ctx, restTime) }
+func (l *lab) rest(ctx context.Context) (string, error) { return "", pause(ctx, l.restTime) }
 
 func (l *lab) floor(ctx context.Context) (string, error) {
-	if err := l.eachCopy(ctx, func(s site, i int) error { return l.create(ctx, s.server, s.namespace, i) }); err != nil {
+	if l.standIns > 0 {
+		return "", errors.New("stand-ins have no floor: leave it out of -phases")
+	}
+	if err := l.eachCopy(ctx, func(s site, i int) error { return l.create(ctx, s.(member).server, i) }); err != nil {
 		return "", err
 	}
 	return "", l.awaitCopies(ctx, true)
@@ -48,7 +57,7 @@ func (l *lab) floor(ctx context.Context) (string, error) {
 
 func (l *lab) clearFloor(ctx context.Context) error {
 	if err := l.eachCopy(ctx, func(s site, i int) error {
-		return s.AppsV1().Deployments(s.namespace).Delete(ctx, name(i), metav1.DeleteOptions{})
+		return s.(member).AppsV1().Deployments(namespace).Delete(ctx, name(i), metav1.DeleteOptions{})
 	}); err != nil {
 		return err
 	}
@@ -56,7 +65,7 @@ func (l *lab) clearFloor(ctx context.Context) error {
 }
 
 func (l *lab) fanOut(ctx context.Context) (string, error) {
-	if err := inParallel(ctx, l.templates, clients, func(i int) error { return l.create(ctx, l.fleet, namespace, i) }); err != nil {
+	if err := inParallel(ctx, l.templates, clients, func(i int) error { return l.create(ctx, l.fleet, i) }); err != nil {
 		return "", err
 	}
 	return "", l.awaitCopies(ctx, true)
@@ -64,33 +73,42 @@ func (l *lab) fanOut(ctx context.Context) (string, error) {
 
 // status plays the members' Deployment controllers, and waits for the templates to show their sums.
 func (l *lab) status(ctx context.Context) (string, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	templates, replicas := follow(ctx, l.fleet), *l.deployment.Spec.Replicas
-	if err := l.eachCopy(ctx, func(s site, i int) error {
-		if s.copyOf(i) == nil {
-			return errors.New("there are no copies: run fanout first")
-		}
-		patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d,
-			"conditions":[{"type":"Available","status":"True","reason":"MinimumReplicasAvailable"}]}}`, s.copyOf(i).Generation, replicas)
-		_, err := s.AppsV1().Deployments(s.namespace).Patch(ctx, name(i), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-		return err
-	}); err != nil {
+	if err := l.eachCopy(ctx, func(s site, i int) error { return l.makeReady(ctx, s, i) }); err != nil {
 		return "", err
 	}
-	return "", awaitEach(ctx, l.templates, func(i int) bool {
+	return "", l.awaitReadyIn(ctx, len(l.sites))
+}
+
+func (l *lab) makeReady(ctx context.Context, s site, i int) error {
+	seen, n := s.copyOf(name(i)), *l.deployment.Spec.Replicas
+	if seen == nil {
+		return errNoCopies
+	}
+	return s.setStatus(ctx, name(i), appsv1.DeploymentStatus{
+		ObservedGeneration: seen.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
+		Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue, Reason: "MinimumReplicasAvailable"}},
+	})
+}
+
+// awaitReadyIn waits until every template shows the ready replicas of that many sites.
+func (l *lab) awaitReadyIn(ctx context.Context, sites int) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	templates := follow(ctx, l.fleet)
+	return awaitEach(ctx, l.templates, func(i int) bool {
 		t := templates.Get(namespace, name(i))
-		return t != nil && int(t.ready) == int(replicas)*len(l.sites)
+		return t != nil && int(t.ready) == int(*l.deployment.Spec.Replicas)*sites
 	})
 }
 
 func (l *lab) edit(ctx context.Context) (string, error) {
 	delays := make([]time.Duration, l.edits)
 	for i := range delays {
-		var err error
-		if delays[i], err = l.editOne(ctx, i%l.templates); err != nil {
+		each, err := l.editOne(ctx, i%l.templates)
+		if err != nil {
 			return "", err
 		}
+		delays[i] = slices.Max(each)
 		if err := pause(ctx, editGap); err != nil {
 			return "", err
 		}
@@ -99,27 +117,25 @@ func (l *lab) edit(ctx context.Context) (string, error) {
 	return fmt.Sprintf("in the last member after %s at the median, %s at most", delays[len(delays)/2], delays[len(delays)-1]), nil
 }
 
-// editOne changes a template's image, and returns how long that took to reach the last site.
-func (l *lab) editOne(ctx context.Context, i int) (time.Duration, error) {
-	before := make([]int64, len(l.sites))
+// editOne changes a template's image, and returns how long that took to reach each site.
+func (l *lab) editOne(ctx context.Context, i int) ([]time.Duration, error) {
+	before, delays := make([]int64, len(l.sites)), make([]time.Duration, len(l.sites))
 	for j, s := range l.sites {
-		if s.copyOf(i) == nil {
-			return 0, errors.New("there are no copies: run fanout first")
+		if s.copyOf(name(i)) == nil {
+			return nil, errNoCopies
 		}
-		before[j] = s.copyOf(i).Generation
+		before[j] = s.copyOf(name(i)).Generation
 	}
 	start := time.Now()
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":"shop","image":"registry.example/shop:%d"}]}}}}`, start.UnixNano())
 	if _, err := l.fleet.AppsV1().Deployments(namespace).Patch(ctx, name(i), types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
-		return 0, err
+		return nil, err
 	}
-	var delay time.Duration
-	err := awaitEach(ctx, len(l.sites), func(j int) bool {
-		seen := l.sites[j].copyOf(i)
-		delay = max(delay, seen.at.Sub(start))
+	return delays, awaitEach(ctx, len(l.sites), func(j int) bool {
+		seen := l.sites[j].copyOf(name(i))
+		delays[j] = seen.at.Sub(start).Round(time.Millisecond)
 		return seen.Generation > before[j]
 	})
-	return delay.Round(time.Millisecond), err
 }
 
 // restart shows what the replay costs and writes.
@@ -127,8 +143,16 @@ func (l *lab) restart(ctx context.Context) (string, error) { return "", l.restar
 
 // resume edits the last template as soon as a restarted controller is ready, with the replay still ahead of it.
 func (l *lab) resume(ctx context.Context) (string, error) {
-	delay, err := l.editOne(ctx, l.templates-1)
-	return fmt.Sprintf("an edit made at readiness is in the last member after %s", delay), err
+	start := time.Now()
+	if err := l.restartSkein(ctx); err != nil {
+		return "", err
+	}
+	ready := time.Since(start).Round(time.Second)
+	delays, err := l.editOne(ctx, l.templates-1)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("ready after %s; an edit made then is in the first member after %s, and in the last after %s", ready, slices.Min(delays), slices.Max(delays)), nil
 }
 
 func (l *lab) restartSkein(ctx context.Context) error {
@@ -151,20 +175,20 @@ func (l *lab) stopMemberControllers(ctx context.Context) error {
 
 // addPods fills the first member with pods that Skein does not manage.
 func (l *lab) addPods(ctx context.Context) (string, error) {
-	member := l.sites[0].CoreV1()
-	nodes, err := member.Nodes().List(ctx, metav1.ListOptions{})
+	first := l.realMembers[0].CoreV1()
+	nodes, err := first.Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%d pods", l.pods), inParallel(ctx, l.pods, clients, func(i int) error {
 		pod := &corev1.Pod{ObjectMeta: l.deployment.Spec.Template.ObjectMeta, Spec: l.deployment.Spec.Template.Spec}
 		pod.GenerateName, pod.Spec.NodeName = name(i/10)+"-7d9c5b8f64-", nodes.Items[i%len(nodes.Items)].Name
-		_, err := member.Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{})
+		_, err := first.Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	})
 }
 
-func (l *lab) create(ctx context.Context, in *server, namespace string, i int) error {
+func (l *lab) create(ctx context.Context, in *server, i int) error {
 	d := l.deployment
 	d.Name = name(i)
 	_, err := in.AppsV1().Deployments(namespace).Create(ctx, &d, metav1.CreateOptions{})
@@ -178,7 +202,7 @@ func (l *lab) eachCopy(ctx context.Context, do func(s site, i int) error) error 
 
 func (l *lab) awaitCopies(ctx context.Context, present bool) error {
 	n := len(l.sites)
-	return awaitEach(ctx, l.templates*n, func(i int) bool { return (l.sites[i%n].copyOf(i/n) != nil) == present })
+	return awaitEach(ctx, l.templates*n, func(i int) bool { return (l.sites[i%n].copyOf(name(i/n)) != nil) == present })
 }
 
 func pause(ctx context.Context, d time.Duration) error {

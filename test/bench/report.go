@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-const row = "%-8s %7s %9s %7s %8s %9s %8s %8s %9s %11s  %s\n"
+const row = "%-8s %7s %9s %10s %7s %8s %9s %8s %8s %9s %11s  %s\n"
 
 // report prints a row as each phase ends.
 type report struct {
@@ -16,7 +16,7 @@ type report struct {
 
 func newReport(out io.Writer, l *lab) *report {
 	fmt.Fprintf(out, "%d Deployments in %d clusters. The hub is the host's processes and Skein's; a pair is Skein's server/controller.\n\n", l.templates, len(l.sites))
-	fmt.Fprintf(out, row, "phase", "wall s", "hub CPU s", "floors", "members'", "pair CPU", "hub MiB", "pair MiB", "hub writes", "members'", "")
+	fmt.Fprintf(out, row, "phase", "wall s", "hub CPU s", "above rest", "floors", "members'", "pair CPU", "hub MiB", "pair MiB", "hub writes", "members'", "")
 	return &report{out: out}
 }
 
@@ -30,7 +30,7 @@ func (p *report) add(phase string, r *result) {
 		floors = fmt.Sprintf("%.2f", r.hub.totalCPU()/p.floor)
 	}
 	const server, controller = "hub-apiserver", "hub-controller"
-	fmt.Fprintf(p.out, row, phase, tenths(r.wall.Seconds()), tenths(r.hub.totalCPU()), floors, tenths(r.members.totalCPU()),
+	fmt.Fprintf(p.out, row, phase, tenths(r.wall.Seconds()), tenths(r.hub.totalCPU()), tenths(r.hub.totalCPU()-r.atRest), floors, tenths(r.members.totalCPU()),
 		tenths(r.hub.cpu[server])+"/"+tenths(r.hub.cpu[controller]),
 		fmt.Sprintf("%.0f", r.hub.peak), fmt.Sprintf("%.0f/%.0f", r.hub.memory[server], r.hub.memory[controller]),
 		fmt.Sprint(r.hubWrites), fmt.Sprint(r.memberWrites), r.remark)

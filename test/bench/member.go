@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/skein-dev/skein/internal/kube/informer"
 )
@@ -38,5 +40,26 @@ func follow(ctx context.Context, s *server) *observations {
 	return seen
 }
 
-// copyOf returns the site's copy of the i-th Deployment, or nil.
-func (s site) copyOf(i int) *observation { return s.deployments.Get(s.namespace, name(i)) }
+// member is a site with a real API server.
+type member struct {
+	*server
+	name        string
+	deployments *observations
+}
+
+func (m member) cluster() string                 { return m.name }
+func (m member) copyOf(name string) *observation { return m.deployments.Get(namespace, name) }
+func (m member) writes() int                     { return int(m.deployments.changes.Load()) }
+
+func (m member) hasNamespace(ctx context.Context) bool {
+	_, err := m.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+	return err == nil
+}
+
+func (m member) setStatus(ctx context.Context, name string, status appsv1.DeploymentStatus) error {
+	patch, err := json.Marshal(map[string]appsv1.DeploymentStatus{"status": status})
+	if err == nil {
+		_, err = m.AppsV1().Deployments(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	return err
+}
