@@ -105,7 +105,7 @@ func (o *options) serve(ctx context.Context, host *host, store *storage.Store) (
 		return err
 	}
 
-	addThrottle(config, o.maxUserQPS) // first, so that it comes before the filters that are added later
+	addGuards(config, o.maxUserQPS) // first, so that it comes before the filters that are added later
 	hostAuthorizer := config.Authorization.Authorizer
 	pool, searcher, err := reachMembers(ctx, config, groups, host, store)
 	if err != nil {
@@ -213,10 +213,12 @@ func (o *options) addAdmission(
 	})
 }
 
-// addThrottle gives each user one allowance for both servers, which share the chain.
-func addThrottle(config *genericapiserver.Config, perSecond int) {
+// addGuards limits the rate of requests and the nesting of their bodies. Both servers share the chain, so each user has one allowance.
+func addGuards(config *genericapiserver.Config, perSecond int) {
 	users, chain := throttle.New(perSecond, clock.RealClock{}), config.BuildHandlerChainFunc
-	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler { return chain(users.Guard(api), c) }
+	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
+		return chain(users.Guard(admit.RefuseDeepBodies(api)), c)
+	}
 }
 
 // addActiveAgents returns the set of active agents, which is kept current while the server runs.

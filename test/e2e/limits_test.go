@@ -50,6 +50,7 @@ func TestWhatIsPastALimitIsRefusedAndTheRefusalNamesIt(t *testing.T) {
 		{override, `{"overriders": {"plaintext": [{"path": "/a", "operator": "add", "value": "` + strings.Repeat("a", 512<<10) + `"}]}}`, "at most 524288"},
 		{override, `{"overriders": {"plaintext": [{"path": "/a", "operator": "add", "value": ` + deep + `}]}}`, "more than 200 levels"},
 		{`"apiVersion": "$NS.test/v1", "kind": "Gadget"`, deep, "more than 200 levels"},
+		{`"apiVersion": "$NS.test/v1", "kind": "Gadget"`, strings.Repeat("[", 9000) + strings.Repeat("]", 9000), "the request's body nests more than 200 levels"},
 		{`"apiVersion": "$NS.test/v1", "kind": "Gadget"`, `"` + strings.Repeat("a", 3<<20) + `"`, "could not be delivered"},
 		{
 			`"apiVersion": "work.karmada.io/v1alpha1", "kind": "Work"`,
