@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -54,14 +55,12 @@ func (u uniqueCluster) Validate(ctx context.Context, a admission.Attributes, _ a
 // holder returns the name of the Cluster that has, or has just reserved, this cluster's ID. If there is none, it reserves the
 // ID (except in a dry run) and returns this cluster's name.
 func (u uniqueCluster) holder(ctx context.Context, cluster *clusterv1alpha1.Cluster, dryRun bool) (string, error) {
-	others, err := u.clusters.List(ctx, metav1.ListOptions{})
+	holders, err := u.clusters.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.id", cluster.Spec.ID).String()})
 	if err != nil {
 		return "", err
 	}
-	for _, other := range others.Items {
-		if other.Spec.ID == cluster.Spec.ID {
-			return other.Name, nil
-		}
+	if len(holders.Items) > 0 {
+		return holders.Items[0].Name, nil
 	}
 	if dryRun {
 		return cluster.Name, nil
