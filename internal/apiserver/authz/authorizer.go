@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/skein-dev/skein/internal/model/agent"
@@ -95,20 +97,18 @@ func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a auth
 		return host.Authorize(ctx, a)
 	}
 
-	// These objects are numerous, and the host's answers are cached by question. Ask about the whole resource first, which is
-	// enough for most callers.
 	resources := OnHost(schema.GroupResource{Group: a.GetAPIGroup(), Resource: a.GetResource()})
-	for _, name := range slices.Compact([]string{"", a.GetName()}) {
+	for _, scope := range scopesOf(a) {
 		for _, resource := range resources {
 			decision, reason, err = host.Authorize(ctx, authorizer.AttributesRecord{
 				User:            a.GetUser(),
 				Verb:            a.GetVerb(),
-				Namespace:       a.GetNamespace(),
+				Namespace:       scope.Namespace,
 				APIGroup:        resource.Group,
 				APIVersion:      "*",
 				Resource:        resource.Resource,
 				Subresource:     a.GetSubresource(),
-				Name:            name,
+				Name:            scope.Name,
 				ResourceRequest: true,
 			})
 			if decision == authorizer.DecisionAllow {
@@ -123,4 +123,14 @@ func review(ctx context.Context, host authorizer.UnconditionalAuthorizer, a auth
 		reason = fmt.Sprintf("the host's RBAC must grant it as resource %q in API group %q", resources[0].Resource, resources[0].Group)
 	}
 	return decision, reason, err
+}
+
+// scopesOf returns what to ask the host about, in order. Templates and Works are numerous, and the host's answers are cached by
+// question, so the widest that is likely to be allowed comes first. Skein's own accounts write Works in every member's namespace.
+func scopesOf(a authorizer.Attributes) []types.NamespacedName {
+	scopes := []types.NamespacedName{{Namespace: a.GetNamespace()}, {Namespace: a.GetNamespace(), Name: a.GetName()}}
+	if a.GetResource() == "works" && slices.Contains(a.GetUser().GetGroups(), serviceaccount.MakeNamespaceGroupName(fleetv1alpha1.SystemNamespace)) {
+		scopes = slices.Insert(scopes, 0, types.NamespacedName{})
+	}
+	return slices.Compact(scopes)
 }

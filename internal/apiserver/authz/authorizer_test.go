@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 )
@@ -155,5 +156,19 @@ func TestTheHostIsAskedUnderTheFleetsNames(t *testing.T) {
 				t.Errorf("asked %q\n want %q", host.asked, tc.asked)
 			}
 		})
+	}
+}
+
+func TestOnlySkeinsOwnAccountsAreFirstAskedAboutTheWorksOfAllMembers(t *testing.T) {
+	narrow := []types.NamespacedName{{Namespace: "karmada-es-a"}, {Namespace: "karmada-es-a", Name: "web"}}
+	for group, want := range map[string][]types.NamespacedName{
+		"system:serviceaccounts:skein-system": append([]types.NamespacedName{{}}, narrow...),
+		"system:serviceaccounts:shop":         narrow,
+	} {
+		request := asking("update", "work.karmada.io", "works", "status", "web")
+		request.Namespace, request.User = "karmada-es-a", &user.DefaultInfo{Name: "someone", Groups: []string{group}}
+		if got := scopesOf(request); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", group, got, want)
+		}
 	}
 }
