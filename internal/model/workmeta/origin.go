@@ -19,6 +19,8 @@ const (
 	ReplicasAnnotation = fleetv1alpha1.GroupName + "/replicas"
 	SnapshotAnnotation = fleetv1alpha1.GroupName + "/snapshot"
 	BehindAnnotation   = fleetv1alpha1.GroupName + "/held"
+	// UnscaledAnnotation has the revision of a divided template, whatever its replicas.
+	UnscaledAnnotation = fleetv1alpha1.GroupName + "/unscaled-revision"
 	// CascadeAnnotation has the cascade, other than background, with which a template was deleted whose copy waits for a rollout.
 	CascadeAnnotation = fleetv1alpha1.GroupName + "/cascade"
 )

@@ -22,6 +22,12 @@ func Check(a *policyv1alpha1.ClusterAffinity, c *clusterv1alpha1.Cluster) (reaso
 	return New(a).Check(c)
 }
 
+// Distinguishes reports whether an affinity, which may be nil, matches just one of two versions of a cluster.
+func Distinguishes(a *policyv1alpha1.ClusterAffinity, before, after *clusterv1alpha1.Cluster) bool {
+	s := New(a)
+	return s.Matches(before) != s.Matches(after)
+}
+
 // Selector is a ClusterAffinity compiled for use on many clusters. A cluster matches if it passes every test.
 type Selector []test
 

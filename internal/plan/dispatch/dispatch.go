@@ -60,6 +60,10 @@ type Input struct {
 
 	// revision is the template's revision. Plan computes it once for all clusters.
 	revision string
+	// unscaledRevision is the value of workmeta.UnscaledAnnotation, or "".
+	unscaledRevision string
+	// render is a render.Memo's, unless clusters may be at different versions.
+	render func(context.Context, render.Input) (render.Output, error)
 	// skipped are the overrides that select the template, and may not change it.
 	skipped []render.Skipped
 }
@@ -110,7 +114,10 @@ func Plan(ctx context.Context, in Input) Outcome {
 	}
 	in.revision = render.Revision(in.Template.Unstructured)
 	in.Overrides, out.Skipped = render.Select(in.Template.Unstructured, in.Overrides)
-	in.skipped = out.Skipped
+	in.skipped, in.render = out.Skipped, render.Render
+	if in.Staged == nil {
+		in.render, in.unscaledRevision = render.Memo{}.Render, in.revisionAtAnyScale(ctx)
+	}
 
 	stored := map[string]*workv1alpha1.Work{}
 	for _, work := range in.Works {
@@ -221,7 +228,7 @@ func (in Input) renderInto(ctx context.Context, work *workv1alpha1.Work, target 
 	} else {
 		source.Shares = shares(spec, target.Cluster)
 	}
-	rendered, err := render.Render(ctx, source)
+	rendered, err := in.render(ctx, source)
 	if err != nil {
 		return nil, err
 	}

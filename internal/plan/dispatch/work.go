@@ -23,12 +23,13 @@ func (in Input) setManifest(work *workv1alpha1.Work, target bindingmeta.Target, 
 	if err != nil {
 		return err
 	}
-	if !differsOnlyByDefaults(work, manifest, out) {
+	if !differsOnlyByDefaults(work, manifest, out) && !in.scaledElsewhere(work, manifest) {
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: manifest}}}
 	}
 
 	for _, key := range []string{
 		policyv1alpha1.AppliedOverridesAnnotation, policyv1alpha1.AppliedClusterOverridesAnnotation, bindingmeta.OnHostAnnotation, workmeta.SnapshotAnnotation, workmeta.BehindAnnotation,
+		workmeta.UnscaledAnnotation,
 	} {
 		delete(work.Annotations, key)
 	}
@@ -37,6 +38,9 @@ func (in Input) setManifest(work *workv1alpha1.Work, target bindingmeta.Target, 
 	set(workv1alpha2.TemplateUIDAnnotation, string(version.Template.GetUID()))
 	set(bindingmeta.RevisionAnnotation, in.revision)
 	set(workmeta.ReplicasAnnotation, strconv.Itoa(int(target.Replicas)))
+	if in.unscaledRevision != "" {
+		set(workmeta.UnscaledAnnotation, in.unscaledRevision)
+	}
 	if version.Snapshot != "" {
 		set(workmeta.SnapshotAnnotation, version.Snapshot)
 	}

@@ -1,6 +1,7 @@
 package work_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,23 @@ func TestAnEditThatMovesNoShareArrivesWithoutAWriteOfTheBinding(t *testing.T) {
 		if !strings.Contains(write.Body, `"replicas":3`) {
 			t.Errorf("The binding was written for the image: %s", write)
 		}
+	}
+}
+
+func TestOneMoreReplicaIsWrittenToOneMember(t *testing.T) {
+	h, east, west := start(t)
+	h.Fleet.Apply(strings.Replace(web(""), "spec: {selector", "spec: {replicas: 2, selector", 1) +
+		policy(deployments, "placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Weighted}}"))
+	const applied = "{.status.templateGeneration} " + `{.status.conditions[?(@.type=="FullyApplied")].status}`
+	h.Fleet.Await(webBinding, applied, "1 True")
+
+	h.Fleet.Patch(webRef, "spec: {replicas: 3}")
+	h.Fleet.Await(webBinding, applied, "2 True")
+	const state = "{.spec.replicas} replicas at generation {.metadata.generation}"
+	got := []string{east.Field(webRef, state), west.Field(webRef, state)}
+	slices.Sort(got)
+	if want := []string{"1 replicas at generation 1", "2 replicas at generation 2"}; !slices.Equal(got, want) {
+		t.Errorf("The members have %q, want %q", got, want)
 	}
 }
 

@@ -6,6 +6,7 @@ package variable
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -52,6 +53,16 @@ func Expand(text string, cluster *clusterv1alpha1.Cluster) (string, error) {
 		}
 		return "", fmt.Errorf("cluster %s has no value for ${%s}; give it one, or leave it out of targetCluster", cluster.Name, name)
 	})
+}
+
+// Differ reports whether some variable has different values for two clusters.
+func Differ(a, b *clusterv1alpha1.Cluster) bool {
+	for _, valueOf := range fields {
+		if valueOf(a) != valueOf(b) {
+			return true
+		}
+	}
+	return !maps.Equal(a.Labels, b.Labels)
 }
 
 func substitute(text string, lookUp func(name string) (string, error)) (string, error) {
