@@ -51,6 +51,30 @@ func Targets(b workv1alpha2.Binding) []Target {
 	return targets
 }
 
+// TargetIn returns the one of a binding's Targets that is in a cluster, if there is one, at less cost than making them all.
+func TargetIn(b workv1alpha2.Binding, cluster string) (target Target, placed bool) {
+	if b == nil {
+		return Target{}, false
+	}
+	there := func(share workv1alpha2.TargetCluster) bool { return share.Name == cluster }
+	spec := b.GetSpec()
+	footprint := spec.Clusters
+	if len(spec.GracefulEvictionTasks) > 0 {
+		footprint = Footprint(spec)
+	}
+	if i := slices.IndexFunc(footprint, there); i >= 0 {
+		target, placed = Target{Cluster: cluster, Replicas: footprint[i].Replicas, Frozen: !RecordOf(b).Claimed(), Leaving: i >= len(spec.Clusters)}, true
+	}
+	if !slices.ContainsFunc(spec.RequiredBy, func(user workv1alpha2.BindingSnapshot) bool { return slices.ContainsFunc(user.Clusters, there) }) {
+		return target, placed
+	}
+	if !placed {
+		target = Target{Cluster: cluster, Replicas: spec.Replicas}
+	}
+	target.Frozen, target.Leaving = RecordOf(b).Barred, false
+	return target, true
+}
+
 // Summarize writes targets as "member1=2,member2=4", with names alone where there are no replicas.
 func Summarize(targets []Target) string {
 	words := make([]string, len(targets))

@@ -33,7 +33,7 @@ type Fleet interface {
 	// Works returns a template's Works. An implementation returns false for known to plan the end state,
 	// regardless of what has been delivered so far.
 	Works(template.Key) (works []*workv1alpha1.Work, known bool)
-	// Clusters returns every cluster, sorted by name.
+	// Clusters returns every cluster, sorted by name. The caller must not change the slice.
 	Clusters() []*clusterv1alpha1.Cluster
 	// Limit returns the clusters that a namespace may use.
 	Limit(namespace string) tenancy.Limit

@@ -1,13 +1,10 @@
 package placement
 
 import (
-	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
-	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	"github.com/skein-dev/skein/internal/model/clustermeta"
 )
 
 // whySuspended returns why the binding must not be changed or created at present, or "" if it may be.
@@ -42,9 +39,7 @@ func (in Input) missingPrerequisites() (missing []string) {
 		missing = append(missing, "override policy "+name)
 	}
 	for _, target := range bindingmeta.Targets(in.Current) {
-		if !slices.ContainsFunc(in.Fleet.Clusters(), func(c *clusterv1alpha1.Cluster) bool {
-			return c.Name == target.Cluster && meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1alpha1.ConditionReady)
-		}) {
+		if cluster := in.cluster(target.Cluster); cluster == nil || !clustermeta.IsReady(cluster) {
 			missing = append(missing, "cluster "+target.Cluster)
 		}
 	}

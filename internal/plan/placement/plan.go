@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -166,10 +167,25 @@ func (p *planner) dropDeparted() {
 }
 
 func (p *planner) departed(name string) bool {
-	return !slices.ContainsFunc(p.Fleet.Clusters(), func(c *clusterv1alpha1.Cluster) bool { return c.Name == name && c.DeletionTimestamp == nil })
+	cluster := p.cluster(name)
+	return cluster == nil || cluster.DeletionTimestamp != nil
 }
 
 // outside reports whether a cluster is in the fleet, and a limit does not allow it.
 func (p *planner) outside(limit tenancy.Limit, name string) bool {
-	return limit.Limits() && slices.ContainsFunc(p.Fleet.Clusters(), func(c *clusterv1alpha1.Cluster) bool { return c.Name == name && !limit.Allows(c) })
+	if !limit.Limits() {
+		return false
+	}
+	cluster := p.cluster(name)
+	return cluster != nil && !limit.Allows(cluster)
+}
+
+// cluster returns the named cluster, or nil.
+func (in Input) cluster(name string) *clusterv1alpha1.Cluster {
+	clusters := in.Fleet.Clusters()
+	i, found := slices.BinarySearchFunc(clusters, name, func(c *clusterv1alpha1.Cluster, name string) int { return strings.Compare(c.Name, name) })
+	if !found {
+		return nil
+	}
+	return clusters[i]
 }

@@ -66,10 +66,15 @@ func (s *scheduler) filter(group policyv1alpha1.ClusterAffinityTerm) (*attempt, 
 // Matches reports whether a cluster passes the filters that a placement sets for every template: it is in some
 // affinity group, and has what the placement spreads by.
 func Matches(placement *policyv1alpha1.Placement, cluster *clusterv1alpha1.Cluster) bool {
+	return hasSpreadKeys(placement.SpreadConstraints)(&candidate{cluster: cluster}) == nil && InSomeGroup(placement, cluster)
+}
+
+// InSomeGroup reports whether any affinity group of a placement has a cluster, in any of its tiers.
+func InSomeGroup(placement *policyv1alpha1.Placement, cluster *clusterv1alpha1.Cluster) bool {
 	groups, _ := (&scheduler{placement: placement}).groups()
-	c := &candidate{cluster: cluster}
-	return hasSpreadKeys(placement.SpreadConstraints)(c) == nil &&
-		slices.ContainsFunc(groups, func(group policyv1alpha1.ClusterAffinityTerm) bool { return inGroup(group)(c) == nil })
+	return slices.ContainsFunc(groups, func(group policyv1alpha1.ClusterAffinityTerm) bool {
+		return inGroup(group)(&candidate{cluster: cluster}) == nil
+	})
 }
 
 // refuse makes a filter that refuses the clusters for which test returns true.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,6 +57,16 @@ type fleet struct {
 	hub          *hubcache.Hub
 	interpreters *hubcache.Interpreters
 	reservations *reservations
+	// clusters reads and sorts them once, so a fleet serves one plan.
+	clusters func() []*clusterv1alpha1.Cluster
+}
+
+func (r *Reconciler) newFleet() fleet {
+	return fleet{r.hub, r.interpreters, r.reservations, sync.OnceValue(func() []*clusterv1alpha1.Cluster {
+		clusters := r.hub.Clusters.All()
+		slices.SortFunc(clusters, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+		return clusters
+	})}
 }
 
 func (f fleet) Policies() *claim.Index { return f.hub.Claims }
@@ -66,11 +77,7 @@ func (f fleet) Interpreter(kind schema.GroupVersionKind) interpreter.Kind {
 
 func (f fleet) Works(key template.Key) ([]*workv1alpha1.Work, bool) { return f.hub.WorksOf(key), true }
 
-func (f fleet) Clusters() []*clusterv1alpha1.Cluster {
-	clusters := f.hub.Clusters.All()
-	slices.SortFunc(clusters, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
-	return clusters
-}
+func (f fleet) Clusters() []*clusterv1alpha1.Cluster { return f.clusters() }
 
 func (f fleet) Limit(namespace string) tenancy.Limit { return f.hub.Limit(namespace) }
 

@@ -103,7 +103,7 @@ func (r *Reconciler) schedule(ctx context.Context, key template.Key, hasTurn boo
 	if t == nil || err != nil {
 		return 0, err
 	}
-	in := placement.NewInput(fleet{r.hub, r.interpreters, r.reservations}, t, r.options.Settings, r.clock.Now())
+	in := placement.NewInput(r.newFleet(), t, r.options.Settings, r.clock.Now())
 	plan, err := r.plan(ctx, in)
 	switch {
 	case err != nil, plan.Binding == nil && in.Current == nil:

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,7 +16,6 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
-	"github.com/skein-dev/skein/internal/model/clustermeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/placement"
@@ -112,16 +109,19 @@ func (r *Reconciler) queueSelected(policy policyv1alpha1.Propagator, priority in
 }
 
 func (r *Reconciler) clusterChanged(c informer.Change[*clusterv1alpha1.Cluster]) {
-	complete := func(cluster *clusterv1alpha1.Cluster) bool {
-		return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ConditionCompleteAPIEnablements)
+	if c.Replay {
+		return
 	}
-	switch {
-	case c.Replay:
-	case hubcache.LabelsOrSpecChanged(c) || clustermeta.Unserved(c.Old) != clustermeta.Unserved(c.New) || clustermeta.Down(c.Old) != clustermeta.Down(c.New) || complete(c.Old) != complete(c.New) || !reflect.DeepEqual(c.Old.Status.APIEnablements, c.New.Status.APIEnablements):
-		r.retryWaiting()
-		r.queue.AddLowPriority(r.hub.Bound(metav1.NamespaceAll)...)
-	default:
-		r.retryWaiting() // The cluster's capacity may have changed.
+	r.retryWaiting() // If nothing else has changed, the cluster's capacity may have.
+	change := placement.NewClusterChange(c.Old, c.New)
+	if !change.Matters() {
+		return
+	}
+	overridden := r.hub.Overridden(c)
+	for _, b := range r.hub.Bindings.All() {
+		if change.Concerns(b, overridden(b.GetNamespace())) {
+			r.queue.AddLowPriority(bindingmeta.KeyOf(b))
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -97,9 +96,9 @@ func (r *Reconciler) affectsPlan(c informer.Change[*workv1alpha1.Work], origin w
 	// The create request may have timed out and been stored later. The template may have been edited, moved or deleted since.
 	b, t := r.hub.BoundTemplate(origin.Key)
 	cluster := workmeta.ClusterOf(c.New)
+	target, placed := bindingmeta.TargetIn(b, cluster)
 	return c.Replay || t == nil || t.GetUID() != origin.UID || t.GetDeletionTimestamp() != nil || !r.hub.Open(cluster) ||
-		r.hub.Templates.Revision(t) != origin.Revision ||
-		!slices.ContainsFunc(bindingmeta.Targets(b), func(t bindingmeta.Target) bool { return t.Cluster == cluster && t.Replicas == origin.Replicas })
+		r.hub.Templates.Revision(t) != origin.Revision || !placed || target.Replicas != origin.Replicas
 }
 
 func (r *Reconciler) templateChanged(c informer.Change[*unstructured.Unstructured]) {
@@ -114,18 +113,28 @@ func (r *Reconciler) templateChanged(c informer.Change[*unstructured.Unstructure
 	r.Add(r.waiters.take(key)...)
 }
 
+// clusterChanged queues only templates that have, or should have, a Work in the cluster.
 func (r *Reconciler) clusterChanged(c informer.Change[*clusterv1alpha1.Cluster]) {
-	if c.Replay {
-		return
+	name := c.Latest().Name
+	switch {
+	case c.Replay:
+	case len(c.Versions()) == 1 || c.Old.UID != c.New.UID || clustermeta.Leaving(c.Old) || clustermeta.Leaving(c.New):
+		if hubcache.LabelsOrSpecChanged(c) || clustermeta.Clearing(c.Old) != clustermeta.Clearing(c.New) {
+			r.AddLowPriority(r.hub.BoundTo(name)...)
+			r.queueWorksIn(name)
+		}
+	case hubcache.LabelsOrSpecChanged(c):
+		overridden := r.hub.Overridden(c)
+		for _, key := range r.hub.BoundTo(name) {
+			if overridden(key.Namespace) || len(r.hub.Keepers(key)) > 0 { // A snapshot has overrides of its own.
+				r.AddLowPriority(key)
+			}
+		}
 	}
-	changed := hubcache.LabelsOrSpecChanged(c)
-	if changed {
-		r.AddLowPriority(r.hub.Bound(metav1.NamespaceAll)...)
-	}
-	if !clustermeta.Clearing(c.New) || !changed && clustermeta.Clearing(c.Old) {
-		return
-	}
-	for _, work := range r.hub.Works.In(clusterv1alpha1.ExecutionNamespace(c.New.Name)) {
+}
+
+func (r *Reconciler) queueWorksIn(cluster string) {
+	for _, work := range r.hub.Works.In(clusterv1alpha1.ExecutionNamespace(cluster)) {
 		if origin, templated := workmeta.OriginOf(work); templated {
 			r.Add(origin.Key)
 		}

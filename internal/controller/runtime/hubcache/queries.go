@@ -3,7 +3,6 @@ package hubcache
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -183,11 +182,6 @@ func (h *Hub) OverridesFor(namespace string) []policyv1alpha1.Overrider {
 // OverrideExists reports whether an override policy of that name can reach a template in namespace.
 func (h *Hub) OverrideExists(namespace, name string) bool {
 	return h.Overrides.Get(namespace, name) != nil || h.Overrides.Get("", name) != nil
-}
-
-// LabelsOrSpecChanged reports whether a change to a cluster can change which selectors match it.
-func LabelsOrSpecChanged(c informer.Change[*clusterv1alpha1.Cluster]) bool {
-	return c.SpecChanged() || !maps.Equal(c.Old.Labels, c.New.Labels) || c.Old.Status.KubernetesVersion != c.New.Status.KubernetesVersion
 }
 
 // Warn records a failure on a binding, and on the template that its user looks at.
