@@ -50,6 +50,7 @@ type Reconciler struct {
 	statuses *statuswriter.Writer
 	// stragglers delays the status writes of templates whose members have not all made the same progress.
 	stragglers *loop.Debouncer[template.Key, struct{}]
+	pace       pacer
 	// needs has the templates that each workload refers to.
 	needs loop.Interests[template.Key, template.Key]
 }
@@ -73,7 +74,7 @@ func New(h *hubcache.Hub, interpreters *hubcache.Interpreters, statuses *statusw
 	})
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if len(c.Versions()) == 2 && whyUntrusted(c.Old) != whyUntrusted(c.New) {
-			r.AddLowPriority(h.Bound(metav1.NamespaceAll)...)
+			r.AddLowPriority(h.BoundTo(c.New.Name)...)
 		}
 	})
 	h.Templates.OnChange(func(c informer.Change[*unstructured.Unstructured]) {
@@ -93,6 +94,10 @@ func New(h *hubcache.Hub, interpreters *hubcache.Interpreters, statuses *statusw
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
+	if wait := r.pace.remaining(key, r.clock.Now()); wait > 0 {
+		r.AddAfter(wait, key)
+		return nil
+	}
 	b, t := r.hub.BoundTemplate(key)
 	if t == nil {
 		r.stragglers.Forget(key)
@@ -112,6 +117,7 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 		works: r.hub.WorksOf(key), dependencies: dependencies, refersTo: refersTo(ctx, kind),
 		cluster: r.hub.Cluster, override: r.hub.Overrides.Get, now: r.clock.Now(),
 	})
+	r.pace.pause(key, len(s.items), false, r.clock.Now())
 	if s.noReports || r.awaitStragglers(key, s.mayWait(b.GetStatus().AggregatedStatus)) {
 		return nil
 	}
@@ -119,6 +125,7 @@ func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 		r.AddAfter(freshFor, key) // No event comes if a new copy never reports a status.
 	}
 	bindingErr := r.reportToBinding(ctx, b, t, s)
+	r.pace.pause(key, len(s.items), r.hub.Binding(key) != b, r.clock.Now())
 	err := r.reportToTemplate(ctx, t, interpreter.Aggregation{
 		Template: t.Unstructured, Mode: interpreter.ModeOf(b.GetSpec(), t), Reports: s.reports, Placed: s.placed,
 		Stalled: r.rolloutFailure(ctx, t, kind, s.reports), Hook: rollout.IsHook(t),
