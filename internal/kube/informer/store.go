@@ -80,7 +80,7 @@ func (s *store) Replace(list []any, version string) error {
 			return err
 		}
 		objects[i], names[cache.MetaObjectToName(obj)] = obj, true
-		if !reflect.DeepEqual(old, obj) {
+		if !same(old, obj) {
 			changes = append(changes, Change[metav1.Object]{Old: old, New: obj, Replay: !s.filled, relisted: s.filled})
 		}
 	}
@@ -95,6 +95,19 @@ func (s *store) Replace(list []any, version string) error {
 	s.filled = true
 	s.queue(update{changes: append(deletions, changes...), version: version, list: true})
 	return nil
+}
+
+// A Comparer is an object that cannot be compared field by field.
+type Comparer interface {
+	// SameAs may be given nil.
+	SameAs(metav1.Object) bool
+}
+
+func same(old, obj metav1.Object) bool {
+	if c, ok := obj.(Comparer); ok {
+		return c.SameAs(old)
+	}
+	return reflect.DeepEqual(old, obj)
 }
 
 // pair returns an object as it is to be stored, and the stored one of that name, or nil.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -29,7 +29,6 @@ import (
 	"github.com/skein-dev/skein/internal/plan/strayreport"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
-	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
 // recheckInterval is how often to poll an object that no informer watches, because it lacks the fleet's label.
@@ -53,13 +52,14 @@ type Reconciler struct {
 	// unwritten has the statuses that wait to be written, by Work UID. A restart loses them, at the cost of one idle apply each.
 	unwritten   *loop.Debouncer[types.UID, *workv1alpha1.WorkStatus]
 	finalStates finalStates
+	hubWrites   *semaphore.Weighted
 	// podInterests has, for each Work whose health depends on its pods, their namespaces.
 	podInterests loop.Interests[inCluster, inCluster]
 }
 
 // New subscribes a reconciler to the hub and the members.
 func New(h *hubcache.View, members *member.Pool, interpreters *hubcache.Interpreters, clock clock.PassiveClock, duties Duties) *Reconciler {
-	r := &Reconciler{duties: duties, hub: h, members: members, interpreters: interpreters, clock: clock}
+	r := &Reconciler{duties: duties, hub: h, members: members, interpreters: interpreters, clock: clock, hubWrites: semaphore.NewWeighted(maxHubWrites)}
 	r.unwritten = loop.NewDebouncer[types.UID, *workv1alpha1.WorkStatus](clock, settleTime)
 	r.PerMember = loop.NewPerMember("execution", 8, r.reconcile)
 	h.Works.Subscribe(func(c informer.Change[*workv1alpha1.Work]) {
@@ -84,10 +84,10 @@ func New(h *hubcache.View, members *member.Pool, interpreters *hubcache.Interpre
 	})
 	interpreters.OnChange(r.queueKind)
 	members.OnAPIs(r.queueAll)
-	members.OnCopy(func(cluster string, c informer.Change[*unstructured.Unstructured]) {
+	members.OnCopy(func(cluster string, c informer.Change[*member.CachedCopy]) {
 		r.finalStates.observe(cluster, c)
-		for _, obj := range c.Versions() { // Look at both versions, since the edit may have changed this annotation.
-			if work := obj.GetAnnotations()[workv1alpha2.WorkNameAnnotation]; work != "" {
+		for _, obj := range c.Versions() { // Look at both versions, since the edit may have changed which Work it names.
+			if work := obj.Work.Name; work != "" {
 				r.For(cluster).Add(work)
 			}
 		}
@@ -157,7 +157,7 @@ func (r *Reconciler) reconcile(ctx context.Context, clusterName, name string) er
 	if r.duties.Write && work.DeletionTimestamp == nil && !controllerutil.ContainsFinalizer(work, workmeta.Finalizer) {
 		work = work.DeepCopy()
 		controllerutil.AddFinalizer(work, workmeta.Finalizer)
-		if err := r.hub.Works.Update(ctx, work); err != nil {
+		if err := r.store(ctx, r.hub.Works.Update, work); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (r *Reconciler) finalize(ctx context.Context, work *workv1alpha1.Work) erro
 	if !controllerutil.RemoveFinalizer(work, workmeta.Finalizer) {
 		return nil
 	}
-	return client.IgnoreNotFound(r.hub.Works.Update(ctx, work))
+	return client.IgnoreNotFound(r.store(ctx, r.hub.Works.Update, work))
 }
 
 func (p *pass) requeueAfter(after time.Duration) { p.For(p.cluster.Name).AddAfter(after, p.work.Name) }

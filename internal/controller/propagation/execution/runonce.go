@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/skein-dev/skein/internal/controller/runtime/member"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/drift"
@@ -23,9 +24,12 @@ import (
 // moment that it finishes, before any pass has reported the result.
 type finalStates struct{ byWork sync.Map }
 
-func (f *finalStates) observe(cluster string, c informer.Change[*unstructured.Unstructured]) {
-	if c.New == nil && c.Watched() && interpreter.RunsOnce(c.Old) {
-		f.byWork.Store(types.NamespacedName{Namespace: cluster, Name: c.Old.GetAnnotations()[workv1alpha2.WorkNameAnnotation]}, c.Old)
+func (f *finalStates) observe(cluster string, c informer.Change[*member.CachedCopy]) {
+	if c.New != nil || !c.Watched() {
+		return
+	}
+	if final := c.Old.Object(); interpreter.RunsOnce(final) {
+		f.byWork.Store(types.NamespacedName{Namespace: cluster, Name: c.Old.Work.Name}, final)
 	}
 }
 

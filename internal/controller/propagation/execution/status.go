@@ -47,7 +47,7 @@ func (p *pass) report(ctx context.Context) error {
 
 	// The spec is left out: the server would decode it only to ignore it.
 	updated := &workv1alpha1.Work{ObjectMeta: *p.work.ObjectMeta.DeepCopy(), Status: *p.status.DeepCopy()}
-	if err := client.IgnoreNotFound(p.hub.Works.UpdateStatus(ctx, updated)); err != nil {
+	if err := client.IgnoreNotFound(p.store(ctx, p.hub.Works.UpdateStatus, updated)); err != nil {
 		return err
 	}
 	p.unwritten.Forget(p.work.UID)

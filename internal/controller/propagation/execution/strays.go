@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,7 +54,7 @@ func (r *Reconciler) subscribeStrays() {
 			r.queueStrayReport(cluster)
 		}
 	})
-	r.members.OnCopy(func(cluster string, c informer.Change[*unstructured.Unstructured]) {
+	r.members.OnCopy(func(cluster string, c informer.Change[*member.CachedCopy]) {
 		stored, _ := listed.Load(cluster)
 		uids, _ := stored.(sets.Set[types.UID])
 		if r.lacksWork(cluster, c.New) != uids.Has(c.Latest().GetUID()) {
@@ -77,12 +76,11 @@ func (r *Reconciler) queueStrayReport(cluster string) {
 }
 
 // lacksWork reports whether obj, which may be nil, is a live copy whose Work the cache does not have.
-func (r *Reconciler) lacksWork(cluster string, obj *unstructured.Unstructured) bool {
+func (r *Reconciler) lacksWork(cluster string, obj *member.CachedCopy) bool {
 	if obj == nil || obj.GetDeletionTimestamp() != nil {
 		return false
 	}
-	namespace, annotations := clusterv1alpha1.ExecutionNamespace(cluster), obj.GetAnnotations()
-	return annotations[workv1alpha2.WorkNamespaceAnnotation] == namespace && r.hub.Works.Get(namespace, annotations[workv1alpha2.WorkNameAnnotation]) == nil
+	return obj.Work.Namespace == clusterv1alpha1.ExecutionNamespace(cluster) && r.hub.Works.Get(obj.Work.Namespace, obj.Work.Name) == nil
 }
 
 // leftACopy reports whether the member's cache still has a copy of a Work that has gone.

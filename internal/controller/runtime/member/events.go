@@ -1,7 +1,6 @@
 package member
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -11,7 +10,7 @@ import (
 
 // Events notifies handlers of what happens in the members of a pool.
 type Events struct {
-	onCopy       informer.Handlers[func(string, informer.Change[*unstructured.Unstructured])]
+	onCopy       informer.Handlers[func(string, informer.Change[*CachedCopy])]
 	onRelist     informer.Handlers[func(string, schema.GroupKind)]
 	onSlices     informer.Handlers[func(string, types.NamespacedName)]
 	onApplied    informer.Handlers[func(*workv1alpha1.Work)]
@@ -21,7 +20,7 @@ type Events struct {
 }
 
 // OnCopy calls f for each change to one of Skein's objects in a member.
-func (e *Events) OnCopy(f func(cluster string, change informer.Change[*unstructured.Unstructured])) {
+func (e *Events) OnCopy(f func(cluster string, change informer.Change[*CachedCopy])) {
 	e.onCopy.Add(f)
 }
 
@@ -60,7 +59,7 @@ func (e *Events) CredentialChanged(cluster string) { notify(&e.onAddress, cluste
 func (e *Events) apisChanged(cluster string)     { notify(&e.onAPIs, cluster) }
 func (e *Events) capacityChanged(cluster string) { notify(&e.onCapacity, cluster) }
 
-func (e *Events) copyChanged(cluster string, change informer.Change[*unstructured.Unstructured]) {
+func (e *Events) copyChanged(cluster string, change informer.Change[*CachedCopy]) {
 	for handle := range e.onCopy.All {
 		handle(cluster, change)
 	}

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -57,7 +56,7 @@ func (m *Member) ListCopies(ctx context.Context) (copies []strayreport.Copy, ref
 func (m *Member) Follow(ref Ref) { m.watch(ref.Resource) }
 
 // Cached returns one of Skein's objects if some cache has it, and otherwise nil. It neither connects nor waits.
-func (p *Pool) Cached(cluster string, kind schema.GroupKind, namespace, name string) *unstructured.Unstructured {
+func (p *Pool) Cached(cluster string, kind schema.GroupKind, namespace, name string) *CachedCopy {
 	p.mu.Lock()
 	m := p.members[cluster]
 	p.mu.Unlock()

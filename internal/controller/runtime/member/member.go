@@ -71,7 +71,7 @@ type Member struct {
 
 // copies is the informer of Skein's objects of one kind.
 type copies struct {
-	*informer.Informer[*unstructured.Unstructured]
+	*informer.Informer[*CachedCopy]
 	stop context.CancelFunc
 }
 
@@ -150,7 +150,7 @@ func (m *Member) Copy(ctx context.Context, ref Ref) (*unstructured.Unstructured,
 			return nil, fmt.Errorf("%s does not list its %s: check that it answers, and lets Skein list them", m.name, ref.GroupResource())
 		}
 	}
-	return kind.Get(ref.Namespace, ref.Name), nil
+	return kind.Get(ref.Namespace, ref.Name).Object(), nil
 }
 
 func (m *Member) watch(resource apicatalog.Resource) *copies {
@@ -161,9 +161,9 @@ func (m *Member) watch(resource apicatalog.Resource) *copies {
 	}
 	marked := metav1.ListOptions{LabelSelector: labels.Set{fleetv1alpha1.FleetLabel: string(m.fleet)}.String()}
 	ctx, stop := context.WithCancel(m.lifetime)
-	kind := &copies{stop: stop, Informer: informer.New[*unstructured.Unstructured](
-		informer.From(m.dynamic.Resource(resource.GroupVersionResource), &unstructured.Unstructured{}, marked))}
-	kind.Subscribe(func(change informer.Change[*unstructured.Unstructured]) {
+	kind := &copies{stop: stop, Informer: informer.New[*CachedCopy](
+		informer.Reduced(informer.From(m.dynamic.Resource(resource.GroupVersionResource), &unstructured.Unstructured{}, marked), newCachedCopy))}
+	kind.Subscribe(func(change informer.Change[*CachedCopy]) {
 		if !change.Replay { // whoever started the informer is waiting to read it
 			m.events.copyChanged(m.name, change)
 		}
