@@ -68,11 +68,9 @@ func (c *Catalog) Run(ctx context.Context, changed func()) {
 		apis, err := Discover(ctx, c.discovery)
 		if err != nil {
 			klog.FromContext(ctx).V(2).Info("Discovery failed", "err", err)
-		} else {
-			previous := c.apis.Swap(apis)
-			if !reflect.DeepEqual(apis, previous) {
-				changed()
-			}
+		} else if !reflect.DeepEqual(apis, c.apis.Load()) {
+			c.apis.Store(apis)
+			changed()
 		}
 		pause := restInterval
 		if again || err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 
@@ -41,12 +42,16 @@ type Reconciler struct {
 type clusterState struct {
 	streak   streak
 	topology topology
+	// shown is a version of the Cluster that is known to show what was seen. It may be nil.
+	shown *clusterv1alpha1.Cluster
+	seen  observation
 }
 
 // New subscribes a reconciler to the hub and the members.
 func New(h *hubcache.View, members *member.Pool, clock clock.PassiveClock, probing Probing) *Reconciler {
 	r := &Reconciler{hub: h, members: members, clock: clock, probing: probing}
 	r.PerMember = loop.NewPerMember("clusterStatus", 1, func(ctx context.Context, name, _ string) error { return r.reconcile(ctx, name) })
+	r.NoQueueMetrics = true // Each queue has one key.
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if c.SpecChanged() || !maps.Equal(c.Old.Labels, c.New.Labels) {
 			r.probe(c.Latest().Name)
@@ -83,8 +88,11 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	if !r.hub.Serves(cluster) { // Read the Cluster again, because observing can take seconds.
 		return nil
 	}
-	updated := cluster.DeepCopy()
 	lasted := state.streak.extend(err == nil, r.clock.Now())
+	if err == nil && cluster == state.shown && reflect.DeepEqual(seen, state.seen) {
+		return nil
+	}
+	updated := cluster.DeepCopy()
 	switch {
 	case !r.probing.thresholdMet(cluster, err == nil, lasted):
 	case err == nil:
@@ -93,6 +101,11 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 		meta.SetStatusCondition(&updated.Status.Conditions, notReady(err))
 	}
 	noteConnection(updated, probed, seen, err)
+	state.shown = nil
+	if err == nil && isReady(cluster) && cluster.Generation == probed && equality.Semantic.DeepEqual(cluster, updated) {
+		state.shown, state.seen = cluster, seen
+		return nil
+	}
 	return r.report(ctx, cluster, updated)
 }
 

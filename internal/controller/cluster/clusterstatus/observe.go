@@ -46,6 +46,7 @@ func (r *Reconciler) observe(ctx context.Context, name string, state *clusterSta
 	if seen.nodes, seen.demand, err = m.Capacity(ctx); err != nil {
 		return seen, err
 	}
+	slices.SortFunc(seen.nodes, byName) // so that two observations can be compared
 	seen.apis = m.APIs()
 	if seen.apis == nil {
 		return seen, errStarting

@@ -50,13 +50,18 @@ type Loop[Key comparable] struct {
 
 // New returns a loop whose metrics carry name.
 func New[Key comparable](name string, workers int, reconcile func(context.Context, Key) error) *Loop[Key] {
+	return newLoop(name, name, workers, reconcile)
+}
+
+// A queue without a name has no metrics.
+func newLoop[Key comparable](name, queueName string, workers int, reconcile func(context.Context, Key) error) *Loop[Key] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, lastRetry)
 	return &Loop[Key]{
 		backoff:   backoff,
 		name:      name,
 		workers:   workers,
 		reconcile: reconcile,
-		queue: priorityqueue.New(name, func(o *priorityqueue.Opts[Key]) {
+		queue: priorityqueue.New(queueName, func(o *priorityqueue.Opts[Key]) {
 			o.RateLimiter = withoutReset[Key]{backoff}
 		}),
 	}

@@ -9,6 +9,9 @@ import (
 
 // PerMember is a Loop for each member, so that one which is dead or slow delays no other.
 type PerMember[Key comparable] struct {
+	// NoQueueMetrics saves each member's queue a timer that fires twice a second. Set it before the first use.
+	NoQueueMetrics bool
+
 	name      string
 	workers   int
 	reconcile func(ctx context.Context, cluster string, key Key) error
@@ -34,7 +37,11 @@ func (p *PerMember[Key]) For(cluster string) *Loop[Key] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.loops[cluster] == nil {
-		p.loops[cluster] = &memberLoop[Key]{Loop: New(p.name, p.workers, func(ctx context.Context, key Key) error {
+		queueName := p.name
+		if p.NoQueueMetrics {
+			queueName = ""
+		}
+		p.loops[cluster] = &memberLoop[Key]{Loop: newLoop(p.name, queueName, p.workers, func(ctx context.Context, key Key) error {
 			return p.reconcile(ctx, cluster, key)
 		})}
 		p.start(cluster)
