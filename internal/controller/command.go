@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -24,6 +26,9 @@ import (
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
+
+// gcPercent is below Go's 100 because most of the heap is caches, which would otherwise take twice their size.
+const gcPercent = 40
 
 type options struct {
 	kubeconfig    string
@@ -63,6 +68,9 @@ func NewCommand() *cobra.Command {
 			}
 			if o.hpaPeriod < time.Second {
 				return errors.New("--horizontal-pod-autoscaler-sync-period must be at least 1s")
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(gcPercent)
 			}
 			return o.run(command.Context(), enabled)
 		},

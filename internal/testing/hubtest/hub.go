@@ -34,6 +34,7 @@ const (
 var collectLess = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
+		_ = os.Setenv("GOGC", "300") // or the controller's command would set its own
 	}
 })
 

@@ -61,6 +61,8 @@ type Rules[T Object, Spec, Status any] struct {
 
 	// Upgrade brings a spec that was read from etcd to the present storage format. It leaves one in that format unchanged.
 	Upgrade func(*Spec)
+	// Compact makes an object that was read from etcd take less memory in the watch cache. It changes no value.
+	Compact func(T)
 
 	// Validate and Warnings run on create, and on an update that changes the spec. So an object that a later
 	// release would refuse can still be relabelled, and lose its finalizers.
@@ -120,7 +122,10 @@ func New[T Object, Spec, Status any](
 	}}
 	encoding := stored{getter: getter, scheme: scheme, version: kinds[0].GroupVersion()}
 	if rules.Upgrade != nil {
-		encoding.upgrade = func(obj runtime.Object) { rules.Upgrade(rules.Spec(obj.(T))) }
+		encoding.afterDecode = append(encoding.afterDecode, func(obj runtime.Object) { rules.Upgrade(rules.Spec(obj.(T))) })
+	}
+	if rules.Compact != nil {
+		encoding.afterDecode = append(encoding.afterDecode, func(obj runtime.Object) { rules.Compact(obj.(T)) })
 	}
 	options := &generic.StoreOptions{
 		RESTOptions: encoding,

@@ -17,8 +17,8 @@ type stored struct {
 	getter  generic.RESTOptionsGetter
 	scheme  *runtime.Scheme
 	version schema.GroupVersion
-	// upgrade, if set, is applied to each object that is read.
-	upgrade func(runtime.Object)
+	// afterDecode edit each object that is read.
+	afterDecode []func(runtime.Object)
 }
 
 func (s stored) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
@@ -30,22 +30,22 @@ func (s stored) GetRESTOptions(resource schema.GroupResource, example runtime.Ob
 	options.StorageConfig = new(*options.StorageConfig)
 	json := jsoncodec.Typed(s.scheme)
 	options.StorageConfig.Codec = versioning.NewDefaultingCodecForScheme(s.scheme, json, json, s.version, runtime.InternalGroupVersioner)
-	if s.upgrade != nil {
-		options.StorageConfig.Codec = upgrading{options.StorageConfig.Codec, s.upgrade}
+	for _, edit := range s.afterDecode {
+		options.StorageConfig.Codec = editing{options.StorageConfig.Codec, edit}
 	}
 	options.StorageConfig.EncodeVersioner = s.version
 	return options, nil
 }
 
-type upgrading struct {
+type editing struct {
 	runtime.Codec
-	upgrade func(runtime.Object)
+	edit func(runtime.Object)
 }
 
-func (u upgrading) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	obj, kind, err := u.Codec.Decode(data, defaults, into)
+func (e editing) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	obj, kind, err := e.Codec.Decode(data, defaults, into)
 	if err == nil {
-		u.upgrade(obj)
+		e.edit(obj)
 	}
 	return obj, kind, err
 }

@@ -69,7 +69,7 @@ func Run(ctx context.Context, fleet *rest.Config, observe Observer) error {
 	close(started)
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(typed.Discovery()))
 	collector, err := garbagecollector.NewGarbageCollector(ctx, typed, untyped, mapper, ignored,
-		metadataOnly{metadatainformer.NewSharedInformerFactory(untyped, 0), mapper, observe}, started)
+		metadataOnly{metadatainformer.NewSharedInformerFactoryWithOptions(untyped, 0, metadatainformer.WithTransform(dropManagedFields)), mapper, observe}, started)
 	if err != nil {
 		return err
 	}
@@ -81,6 +81,13 @@ func Run(ctx context.Context, fleet *rest.Config, observe Observer) error {
 	running.Go(func() { collector.Sync(ctx, typed.Discovery(), discoveryInterval) })
 	running.Wait()
 	return nil
+}
+
+func dropManagedFields(obj any) (any, error) {
+	if object, ok := obj.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	return obj, nil
 }
 
 // metadataOnly makes the garbage collector watch only metadata, so that it does not cache every template a second time.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/kube/jsoncodec"
+	"github.com/skein-dev/skein/internal/model/workmeta"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
 	workclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
@@ -17,7 +18,12 @@ func (v *View) watchWorks(hub *rest.Config, namespace string) error {
 	if err != nil {
 		return err
 	}
-	feed := informer.From(workclient.New(works).Works(namespace), &workv1alpha1.Work{}, metav1.ListOptions{})
+	feed := informer.Reduced(informer.From(workclient.New(works).Works(namespace), &workv1alpha1.Work{}, metav1.ListOptions{}),
+		func(work *workv1alpha1.Work) *workv1alpha1.Work {
+			work.ManagedFields = nil
+			workmeta.Intern(work)
+			return work
+		})
 	v.Works = collect[*workv1alpha1.Work](v, workWriter{works}, informer.Checked(feed, v.RestoreHold.checkEra))
 	v.RestoreHold.works = workclient.New(works)
 	return nil

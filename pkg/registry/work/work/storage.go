@@ -24,6 +24,7 @@ var rules = store.Rules[work, workv1alpha1.WorkSpec, workv1alpha1.WorkStatus]{
 	Spec:           func(w work) *workv1alpha1.WorkSpec { return &w.Spec },
 	Status:         func(w work) *workv1alpha1.WorkStatus { return &w.Status },
 	MachineWritten: true,
+	Compact:        workmeta.Intern,
 	Validate:       workvalidation.ValidateWork,
 	ValidateStatus: workvalidation.ValidateWorkStatus,
 	Columns: []store.Column[work]{
