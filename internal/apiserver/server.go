@@ -34,6 +34,7 @@ import (
 	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/apiserver/throttle"
 	"github.com/skein-dev/skein/internal/kube/version"
+	"github.com/skein-dev/skein/internal/kube/witness"
 	"github.com/skein-dev/skein/internal/storage"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 	generatedopenapi "github.com/skein-dev/skein/pkg/generated/openapi"
@@ -217,7 +218,7 @@ func (o *options) addAdmission(
 func addGuards(config *genericapiserver.Config, perSecond int) {
 	users, chain := throttle.New(perSecond, clock.RealClock{}), config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		return chain(users.Guard(admit.RefuseDeepBodies(api)), c)
+		return chain(users.Guard(admit.RefuseDeepBodies(witness.Announce(api))), c)
 	}
 }
 

@@ -35,6 +35,7 @@ type Feed struct {
 	list      func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch     func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	check     func(context.Context) error
+	witness   Witness
 	transform cache.TransformFunc
 	// failing is set from a request's failure until the next one is made.
 	failing *atomic.Bool

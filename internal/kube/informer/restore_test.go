@@ -163,3 +163,36 @@ func TestAListThatFailsItsCheckIsNotShown(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatchThatEndsEarlyIsResumedOnlyIfAWitnessRulesOutARestore(t *testing.T) {
+	for name, tc := range map[string]struct {
+		before, after informer.Testimony
+		err           error
+		resumed       bool
+	}{
+		"the same process":      {informer.Testimony{Process: "a", Version: "50"}, informer.Testimony{Process: "a", Version: "90"}, nil, true},
+		"another process":       {informer.Testimony{Process: "a", Version: "50"}, informer.Testimony{Process: "b", Version: "90"}, nil, false},
+		"a store that is older": {informer.Testimony{Process: "a", Version: "50"}, informer.Testimony{Process: "a", Version: "20"}, nil, false},
+		"a nameless server":     {informer.Testimony{Version: "50"}, informer.Testimony{Version: "90"}, nil, false},
+		"no answer":             {informer.Testimony{Process: "a", Version: "50"}, informer.Testimony{Process: "a", Version: "90"}, errors.New("timed out"), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, func(t *testing.T, s *restorable) {
+				change := time.Now().Add(time.Minute)
+				witness := func(context.Context) (informer.Testimony, error) {
+					if time.Now().Before(change) {
+						return tc.before, nil
+					}
+					return tc.after, tc.err
+				}
+				go informer.New[*object](informer.Witnessed(informer.From(s, &object{}, metav1.ListOptions{}), witness)).Run(t.Context())
+				time.Sleep(time.Minute)
+				s.restore(tc.after.Version)
+				time.Sleep(time.Second)
+				if lists := s.listed(); (lists == 1) != tc.resumed {
+					t.Errorf("there were %d lists", lists)
+				}
+			})
+		})
+	}
+}

@@ -20,9 +20,12 @@ var errInterrupted = errors.New("the watch was interrupted")
 // A session is one list, and the watches that follow it without a gap.
 //
 // After a gap the server may have been restored from a snapshot. It then gives the same resourceVersions to other
-// writes, and accepts a watch from any of them, so the client cannot detect the restore. Only a new list is safe.
+// writes, and accepts a watch from any of them, so the client cannot detect the restore. Only a new list is safe, unless a
+// witness rules a restore out.
 type session struct {
 	Feed
+	// process is what the witness said before the list.
+	process string
 	// listed is true between a list and its first watch.
 	listed bool
 	// The present watch times out between these two moments.
@@ -31,7 +34,10 @@ type session struct {
 
 func (s *session) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	options.ResourceVersion = "" // a reflector would accept any version, even one older than the last list's
-	list, err := redial(ctx, s.Feed, func() (runtime.Object, error) { return s.Feed.list(ctx, options) })
+	list, err := redial(ctx, s.Feed, func() (runtime.Object, error) {
+		s.callWitness(ctx)
+		return s.Feed.list(ctx, options)
+	})
 	if s.listed = err == nil; !s.listed {
 		s.failed(err)
 	}
@@ -47,19 +53,23 @@ func (s *session) watch(ctx context.Context, options metav1.ListOptions) (watch.
 		return w, err
 	}
 	if ptr.Deref(options.SendInitialEvents, false) { // it begins with a list of its own
-		return redial(ctx, s.Feed, open)
+		return redial(ctx, s.Feed, func() (watch.Interface, error) {
+			s.callWitness(ctx)
+			return open()
+		})
 	}
 
 	first, deadline := s.listed, s.latest.Add(renewLimit)
 	s.listed = false
-	if !first && time.Now().Before(s.earliest) {
+	early := !first && time.Now().Before(s.earliest)
+	if early && s.process == "" {
 		return nil, errInterrupted
 	}
 	w, err := open()
 	switch {
 	case isUnavailable(err):
 		return nil, errInterrupted
-	case err == nil && !first && time.Now().After(deadline):
+	case err == nil && (early || !first && time.Now().After(deadline)) && !s.vouchedFor(ctx, options.ResourceVersion):
 		w.Stop()
 		return nil, errInterrupted
 	}

@@ -47,7 +47,7 @@ func newMemberView(ctx context.Context, hub *rest.Config, cluster string, mode c
 	v := &View{UID: self.UID, mode: mode, Events: events}
 	v.Clusters = collect[*clusterv1alpha1.Cluster](v, anyKind{toHub}, informer.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, informer.Named(cluster)))
 	v.RestoreHold = newHold(v, skein.FleetV1alpha1().Fleets(), clock.RealClock{})
-	return v, v.watchWorks(hub, clusterv1alpha1.ExecutionNamespace(cluster))
+	return v, v.watchWorks(hub, clusterv1alpha1.ExecutionNamespace(cluster), nil)
 }
 
 // confinedSink moves Events to the one namespace of the host in which an agent may write them.

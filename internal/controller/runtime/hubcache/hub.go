@@ -19,6 +19,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/templatecache"
 	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
+	"github.com/skein-dev/skein/internal/kube/witness"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/model/workmeta"
@@ -106,10 +107,14 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 	h.UID, h.mode, h.Events = self.UID, clusterv1alpha1.Push, events.NewRecorder(c.toFleet.Scheme(), corev1.EventSource{Component: "skein"})
 	h.RestoreHold = newHold(h, skein.FleetV1alpha1().Fleets(), clock.RealClock{})
 
+	server, err := witness.New(config.Fleet)
+	if err != nil {
+		return nil, err
+	}
 	const all = metav1.NamespaceAll
 	var every metav1.ListOptions
 	policy, work := skein.PolicyV1alpha1(), c.bindings
-	h.Clusters = collect[*clusterv1alpha1.Cluster](h, toFleet, informer.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, every))
+	h.Clusters = collect[*clusterv1alpha1.Cluster](h, toFleet, informer.Witnessed(informer.From(skein.ClusterV1alpha1().Clusters(), &clusterv1alpha1.Cluster{}, every), server))
 	h.Policies = collect[policyv1alpha1.Propagator](h, toFleet,
 		informer.From(policy.PropagationPolicies(all), &policyv1alpha1.PropagationPolicy{}, every),
 		informer.From(policy.ClusterPropagationPolicies(), &policyv1alpha1.ClusterPropagationPolicy{}, every))
@@ -118,9 +123,9 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		informer.From(policy.OverridePolicies(all), &policyv1alpha1.OverridePolicy{}, every),
 		informer.From(policy.ClusterOverridePolicies(), &policyv1alpha1.ClusterOverridePolicy{}, every))
 	h.Bindings = collect[workv1alpha2.Binding](h, toFleet,
-		informer.From(work.ResourceBindings(all), &workv1alpha2.ResourceBinding{}, every),
+		informer.Witnessed(informer.From(work.ResourceBindings(all), &workv1alpha2.ResourceBinding{}, every), server),
 		informer.From(work.ClusterResourceBindings(), &workv1alpha2.ClusterResourceBinding{}, every))
-	if err := h.watchWorks(config.Fleet, all); err != nil {
+	if err := h.watchWorks(config.Fleet, all, server); err != nil {
 		return nil, err
 	}
 	h.TaintPolicies = collect[*policyv1alpha1.ClusterTaintPolicy](h, toFleet, informer.From(policy.ClusterTaintPolicies(), &policyv1alpha1.ClusterTaintPolicy{}, every))

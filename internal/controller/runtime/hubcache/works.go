@@ -12,8 +12,8 @@ import (
 	workclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/work/v1alpha1"
 )
 
-// watchWorks gives the view the Works of a namespace, or of all.
-func (v *View) watchWorks(hub *rest.Config, namespace string) error {
+// watchWorks gives the view the Works of a namespace, or of all. The witness may be nil.
+func (v *View) watchWorks(hub *rest.Config, namespace string, witness informer.Witness) error {
 	works, err := jsoncodec.Group(hub, skeinscheme.Scheme, workv1alpha1.SchemeGroupVersion)
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func (v *View) watchWorks(hub *rest.Config, namespace string) error {
 			workmeta.Intern(work)
 			return work
 		})
-	v.Works = collect[*workv1alpha1.Work](v, workWriter{works}, informer.Checked(feed, v.RestoreHold.checkEra))
+	v.Works = collect[*workv1alpha1.Work](v, workWriter{works}, informer.Checked(informer.Witnessed(feed, witness), v.RestoreHold.checkEra))
 	v.RestoreHold.works = workclient.New(works)
 	return nil
 }
