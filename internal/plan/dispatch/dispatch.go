@@ -114,9 +114,9 @@ func Plan(ctx context.Context, in Input) Outcome {
 	}
 	in.revision = render.Revision(in.Template.Unstructured)
 	in.Overrides, out.Skipped = render.Select(in.Template.Unstructured, in.Overrides)
-	in.skipped, in.render = out.Skipped, render.Render
+	in.skipped, in.unscaledRevision, in.render = out.Skipped, in.revisionAtAnyScale(ctx), render.Render
 	if in.Staged == nil {
-		in.render, in.unscaledRevision = render.Memo{}.Render, in.revisionAtAnyScale(ctx)
+		in.render = render.Memo{}.Render
 	}
 
 	stored := map[string]*workv1alpha1.Work{}

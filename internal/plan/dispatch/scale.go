@@ -19,9 +19,9 @@ import (
 // members whose share stays the same.
 
 // revisionAtAnyScale returns the revision that a divided template would have with one replica. It returns "" for any other
-// template, and for a kind with scripts, since those may compare a copy's generation mark with the template's generation.
+// template, and for a kind with scripts or webhooks, since those may compare a copy's generation mark with the template's generation.
 func (in Input) revisionAtAnyScale(ctx context.Context) string {
-	if spec := in.Binding.GetSpec(); !bindingmeta.Divided(spec) || spec.Replicas == 0 || in.Kind.Scripted() {
+	if spec := in.Binding.GetSpec(); !bindingmeta.Divided(spec) || spec.Replicas == 0 || in.Kind.Customized() {
 		return ""
 	}
 	const anywhere = "anywhere"
@@ -35,12 +35,14 @@ func (in Input) revisionAtAnyScale(ctx context.Context) string {
 // scaledElsewhere reports whether the template has only been scaled since a Work was rendered, and the Work has the new manifest
 // already, but for its generation mark. Any other edit must raise the mark, even one that an override hides: pods are shown under
 // the ReplicaSet of that generation.
-func (in Input) scaledElsewhere(work *workv1alpha1.Work, manifest []byte) bool {
-	if in.unscaledRevision == "" || work.Annotations[workmeta.UnscaledAnnotation] != in.unscaledRevision {
+func (in Input) scaledElsewhere(work *workv1alpha1.Work, version Version, manifest []byte) bool {
+	sameTemplate := !version.Behind && work.Annotations[workmeta.UnscaledAnnotation] == in.unscaledRevision
+	sameSnapshot := version.Snapshot != "" && work.Annotations[workmeta.SnapshotAnnotation] == version.Snapshot
+	if in.unscaledRevision == "" || !sameTemplate && !sameSnapshot {
 		return false
 	}
 	stored, _ := workmeta.Manifests(work)
-	generation := strconv.FormatInt(in.Template.GetGeneration(), 10)
+	generation := strconv.FormatInt(version.Template.GetGeneration(), 10)
 	if len(stored) != 1 || unstructured.SetNestedField(stored[0].Object, generation, "metadata", "annotations", workv1alpha2.TemplateGenerationAnnotation) != nil {
 		return false
 	}

@@ -1,10 +1,12 @@
 package dispatch
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
 
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/render"
@@ -13,13 +15,30 @@ import (
 
 type withScripts struct{ interpreter.Kind }
 
-func (withScripts) Scripted() bool { return true }
+func (withScripts) Customized() bool { return true }
+
+const oneMoreInB = "clusters: [{name: a, replicas: 2}, {name: b, replicas: 5}], placement: {replicaScheduling: {replicaSchedulingType: Divided}},"
+
+func TestARolloutThatBeginsAfterScalingSendsNothingToAClusterThatItHolds(t *testing.T) {
+	works := carryOut(nil, Plan(t.Context(), state{metadata: "generation: 1", spec: divided}.input(nil)))
+	scaled := state{metadata: "generation: 2", spec: oneMoreInB}
+	works = carryOut(works, Plan(t.Context(), scaled.input(works)))
+	first := scaled.input(nil).Template.Unstructured
+	for i, s := range []state{scaled, {metadata: "generation: 3, labels: {edited: 'yes'}", spec: oneMoreInB}} {
+		in := s.input(works)
+		in.Staged = func(context.Context, bindingmeta.Target, *workv1alpha1.Work) (Version, error) {
+			return Version{Template: first, Snapshot: "first", Behind: i > 0}, nil
+		}
+		out := Plan(t.Context(), in)
+		if slices.ContainsFunc(out.Steps, Step.Sends) {
+			t.Errorf("at %s, a copy is sent", s.metadata)
+		}
+		works = carryOut(works, out)
+	}
+}
 
 func TestScalingSendsOnlyTheCopiesWhoseShareChanges(t *testing.T) {
-	const (
-		oneMoreInB = "clusters: [{name: a, replicas: 2}, {name: b, replicas: 5}], placement: {replicaScheduling: {replicaSchedulingType: Divided}},"
-		setInA     = "{targetCluster: {clusterNames: [a]}, overriders: {plaintext: [{path: /spec/minReadySeconds, operator: add, value: 1}]}}"
-	)
+	const setInA = "{targetCluster: {clusterNames: [a]}, overriders: {plaintext: [{path: /spec/minReadySeconds, operator: add, value: 1}]}}"
 	for name, tc := range map[string]struct {
 		rule            string
 		scripted        bool

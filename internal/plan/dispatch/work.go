@@ -23,7 +23,7 @@ func (in Input) setManifest(work *workv1alpha1.Work, target bindingmeta.Target, 
 	if err != nil {
 		return err
 	}
-	if !differsOnlyByDefaults(work, manifest, out) && !in.scaledElsewhere(work, manifest) {
+	if !differsOnlyByDefaults(work, manifest, out) && !in.scaledElsewhere(work, version, manifest) {
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: manifest}}}
 	}
 
@@ -38,7 +38,7 @@ func (in Input) setManifest(work *workv1alpha1.Work, target bindingmeta.Target, 
 	set(workv1alpha2.TemplateUIDAnnotation, string(version.Template.GetUID()))
 	set(bindingmeta.RevisionAnnotation, in.revision)
 	set(workmeta.ReplicasAnnotation, strconv.Itoa(int(target.Replicas)))
-	if in.unscaledRevision != "" {
+	if in.unscaledRevision != "" && !version.Behind {
 		set(workmeta.UnscaledAnnotation, in.unscaledRevision)
 	}
 	if version.Snapshot != "" {

@@ -63,6 +63,8 @@ func (defaultKind) Dependencies(context.Context, *unstructured.Unstructured) ([]
 
 func (defaultKind) Scripted() bool { return false }
 
+func (defaultKind) Customized() bool { return false }
+
 func (defaultKind) CRD() string { return "" }
 
 func (defaultKind) Retention() string { return "" }

@@ -56,6 +56,9 @@ type Kind interface {
 	// Scripted reports whether Replicas or Dependencies calls a script or a webhook.
 	Scripted() bool
 
+	// Customized reports whether any operation does.
+	Customized() bool
+
 	// CRD returns the name of the fleet's CRD that defines the kind, or "".
 	CRD() string
 

@@ -138,6 +138,8 @@ func (k customized) Scripted() bool {
 	return k.replaces(configv1alpha1.InterpretReplica) || k.replaces(configv1alpha1.InterpretComponent) || k.replaces(configv1alpha1.InterpretDependency)
 }
 
+func (k customized) Customized() bool { return len(k.evaluators) > 0 }
+
 func (k customized) Retention() string { return k.retention }
 
 func (k customized) Reflect(ctx context.Context, live *unstructured.Unstructured) (*runtime.RawExtension, error) {

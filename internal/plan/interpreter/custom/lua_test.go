@@ -82,6 +82,12 @@ func TestScriptsGiveReplicasAndComponents(t *testing.T) {
 	shows(t, got, err, "{Count: 0, Requirements: null, Components: [{name: a, replicas: 2}]}")
 }
 
+func TestAStatusScriptCustomizesAKindThatSchedulingStillReadsItself(t *testing.T) {
+	if kind := scripted(t, "statusReflection", "function ReflectStatus(obj) return {} end"); !kind.Customized() || kind.Scripted() {
+		t.Errorf("customized is %t, and scripted is %t", kind.Customized(), kind.Scripted())
+	}
+}
+
 func TestAnAnswerThatCannotBeUsedIsAFailure(t *testing.T) {
 	obj := herd(t, "spec: {}")
 	for source, want := range map[string]string{"return -1": "zero or more", "": "zero or more", "return 1.5": "wrong form", "error('no hay')": "no hay"} {
