@@ -96,7 +96,7 @@ func New(h *hubcache.Hub, interpreters *hubcache.Interpreters, statuses *statusw
 func (r *Reconciler) reconcile(ctx context.Context, key template.Key) error {
 	if wait := r.pace.remaining(key, r.clock.Now()); wait > 0 {
 		r.AddAfter(wait, key)
-		return nil
+		return loop.ErrWaiting
 	}
 	b, t := r.hub.BoundTemplate(key)
 	if t == nil {

@@ -38,7 +38,7 @@ type summary struct {
 	noReports bool
 }
 
-// mayWait reports whether the write may be delayed, because some members are ahead of others. Bad news is never delayed: a
+// mayWait reports whether the write may be delayed, because some members are ahead of others. Bad news never waits for them: a
 // refused copy, or any change while the stored items are all healthy, since a tool might take that stale health for success.
 func (s summary) mayWait(stored []workv1alpha2.AggregatedStatusItem) bool {
 	allHealthy := len(stored) > 0 && !slices.ContainsFunc(stored, func(item workv1alpha2.AggregatedStatusItem) bool {

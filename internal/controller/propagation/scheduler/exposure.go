@@ -31,7 +31,7 @@ func (r *Reconciler) subscribeExposures() {
 	}
 	r.hub.OnLimit(func(string) { queueAll() })
 	r.hub.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
-		if c.Old == nil && !c.Replay {
+		if !c.Replay && c.New != nil && (c.Old == nil || c.Old.UID != c.New.UID) {
 			queueAll()
 		}
 	})
