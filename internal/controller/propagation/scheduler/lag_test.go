@@ -68,8 +68,11 @@ func TestAPlaceIsGivenOutOnce(t *testing.T) {
 
 		lag := h.DelayWatch(hubtest.Fleet, "resourcebindings")
 		defer lag.Release()
+		// The edit also changes the binding's status. If that were stored first, the lagging scheduler would meet conflicts for ever.
+		status := h.Pause(hubtest.Match{Resource: "resourcebindings/status", Namespace: h.Namespace})
 		h.Fleet.Apply(workload("first", 3))
 		h.Fleet.Await(bindingOf("first"), shares, "3")
+		status.Release()
 		h.Fleet.Apply(workload("second", 3))
 		h.Fleet.AwaitPresent(bindingOf("second"))
 		if got := h.Fleet.Field(bindingOf("second"), shares); got != "" {
