@@ -34,7 +34,8 @@ const (
 var collectLess = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
-		_ = os.Setenv("GOGC", "300") // or the controller's command would set its own
+		debug.SetMemoryLimit(3 << 30) // The race detector multiplies this, and a package may start dozens of servers.
+		_ = os.Setenv("GOGC", "300")  // or the controller's command would set its own
 	}
 })
 
