@@ -38,7 +38,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The store is full, and refuses writes.
-          description: Delete templates that are not needed, or raise the store's quota.
+          description: Delete templates that are not needed, or raise the store's quota or the API server's memory limit. `skein doctor` says which.
       - alert: SkeinClusterNotReady
         expr: max by (cluster) (skein_cluster_ready) == 0
         for: 5m

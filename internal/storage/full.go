@@ -15,6 +15,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
+
+	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
 // slack is how much an object may grow in a full store: enough for a deletion's marks, or a status.
@@ -44,6 +46,8 @@ type capped struct {
 	storage.Interface
 	codec runtime.Codec
 	store *Store
+	// derived is true for bindings and Works, which follow from templates that were accepted.
+	derived bool
 }
 
 func (s *Store) capped(open generic.StorageDecorator) generic.StorageDecorator {
@@ -52,7 +56,7 @@ func (s *Store) capped(open generic.StorageDecorator) generic.StorageDecorator {
 		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
 		store, destroy, err := open(config, prefix, key, newObject, newList, attributes, triggers, indexers)
-		return capped{store, config.Codec, s}, destroy, err
+		return capped{store, config.Codec, s, config.GroupResource.Group == workv1alpha1.GroupName}, destroy, err
 	}
 }
 
@@ -124,14 +128,26 @@ func (c capped) Delete(
 	return c.Interface.Delete(ctx, key, out, preconditions, validate, cached, options)
 }
 
-// tight reports whether the store or its volume is so full that each write must be measured. That costs one more encoding of
-// the object.
-func (c capped) tight() bool { return c.store.full.Load() || !c.store.volume.ample() }
+// tight reports whether the store, its volume or memory is so full that each write must be measured. That costs one more
+// encoding of the object.
+func (c capped) tight() bool {
+	return c.store.full.Load() || !c.store.volume.ample() || c.outOfMemory()
+}
 
-// claim admits a write against both the quota and the volume.
+func (c capped) outOfMemory() bool {
+	if c.derived {
+		return c.store.memory.Load().critical()
+	}
+	return c.store.memory.Load().full()
+}
+
+// claim admits a write against the quota, memory and the volume.
 func (c capped) claim(length int, grows bool) (done func(), _ error) {
 	if grows && c.store.full.Load() {
 		return nil, errFull
+	}
+	if grows && c.outOfMemory() {
+		return nil, errMemoryFull
 	}
 	return c.store.volume.claim(length, grows)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/registry/generic"
-	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
@@ -70,6 +70,10 @@ type Store struct {
 	maintain bool
 	// full is true while etcd is at its quota.
 	full atomic.Bool
+	// memory is nil until KeepWithin is called.
+	memory atomic.Pointer[memory]
+	// caches has each *watchCache as a key.
+	caches sync.Map
 }
 
 // Open checks etcd against the keys: those of the file encryptionConfig or, if that is empty, the ones on the host.
@@ -185,7 +189,7 @@ func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object)
 	}
 	config.Transformer = compressing{o.store.encryption.TransformerForResource(encryptedAs)}
 
-	decorator := genericregistry.StorageWithCacher()
+	decorator := o.store.cached
 	if resource == (schema.GroupResource{Resource: "events"}) || resource.Group == HistoryGroup {
 		// These are read rarely, so they get no watch cache.
 		decorator = generic.UndecoratedStorage

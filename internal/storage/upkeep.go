@@ -147,7 +147,7 @@ func (s *Store) measure(ctx context.Context) ([]usage, error) {
 	if len(members) > 0 {
 		fullest := slices.MaxFunc(members, func(a, b usage) int { return cmp.Compare(a.used, b.used) })
 		s.full.Store(fullest.full())
-		fullest.publish()
+		fullest.publish(s.memory.Load())
 	}
 	return members, errors.Join(errs...)
 }

@@ -40,7 +40,7 @@ func noise(size int) map[string][]byte {
 }
 
 func (c configMaps) create(n, size int) error {
-	return c.Create(c.t.Context(), fmt.Sprint("/c/", n), &corev1.ConfigMap{BinaryData: noise(size)}, &corev1.ConfigMap{}, 0)
+	return c.Create(c.t.Context(), fmt.Sprint("/c/", n), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(n)}, BinaryData: noise(size)}, &corev1.ConfigMap{}, 0)
 }
 
 func (c configMaps) edit(n int, edit func(*corev1.ConfigMap)) error {

@@ -180,13 +180,22 @@ func allocate(path string, size int64) error {
 	return nil
 }
 
-// trimLog makes etcd delete the old files of its write-ahead log, which etcd does only after a snapshot. etcd takes a snapshot
-// every snapshotEntries entries and has no safe way to request one, so trimLog adds that many no-op entries.
+// trimLog makes etcd delete the old files of its write-ahead log, which etcd does only after a snapshot.
 func (v *volume) trimLog(ctx context.Context, etcd clientv3.Maintenance) error {
 	segments, err := fileutil.ReadDir(datadir.ToWALDir(filepath.Join(v.dir, etcdDir)), fileutil.WithExt(".wal"))
 	if err != nil || len(segments) <= keptSegments || segments[len(segments)-1] == v.trimmed {
 		return err
 	}
+	if err := forceSnapshot(ctx, etcd); err != nil {
+		return err
+	}
+	v.trimmed = segments[len(segments)-1]
+	return nil
+}
+
+// forceSnapshot makes the embedded etcd take a snapshot. It takes one every snapshotEntries entries and has no safe way to request
+// one, so this adds that many no-op entries.
+func forceSnapshot(ctx context.Context, etcd clientv3.Maintenance) error {
 	var entries errgroup.Group
 	entries.SetLimit(50)
 	for range snapshotEntries + 1 {
@@ -198,6 +207,5 @@ func (v *volume) trimLog(ctx context.Context, etcd clientv3.Maintenance) error {
 	if err := entries.Wait(); err != nil {
 		return fmt.Errorf("trimming etcd's log: %w", err)
 	}
-	v.trimmed = segments[len(segments)-1]
 	return nil
 }

@@ -26,10 +26,16 @@ type daemon struct {
 
 func (e *env) startDaemon(args ...string) daemon {
 	e.t.Helper()
+	return e.startDaemonWith(nil, args...)
+}
+
+// startDaemonWith adds variables, as NAME=VALUE, to the process's environment.
+func (e *env) startDaemonWith(variables []string, args ...string) daemon {
+	e.t.Helper()
 	d := daemon{t: e.t, cmd: exec.Command(program("skein"), args...), log: e.file("log", "")}
 	log, err := os.OpenFile(d.log, os.O_WRONLY, 0)
 	must(e.t, err)
-	d.cmd.Stdout, d.cmd.Stderr = log, log
+	d.cmd.Stdout, d.cmd.Stderr, d.cmd.Env = log, log, append(os.Environ(), variables...)
 	must(e.t, d.cmd.Start())
 	must(e.t, log.Close())
 	e.t.Cleanup(func() { _ = d.end(syscall.SIGKILL) })
@@ -62,8 +68,13 @@ func (e *env) serverArgs(port string, flags ...string) []string {
 
 func (e *env) startSideServer(flags ...string) sideServer {
 	e.t.Helper()
+	return e.startSideServerWith(nil, flags...)
+}
+
+func (e *env) startSideServerWith(variables []string, flags ...string) sideServer {
+	e.t.Helper()
 	port := freePort(e.t)
-	s := sideServer{e.startDaemon(e.serverArgs(port, flags...)...), e.at(port, ""), e.at(port, fleetv1alpha1.ProxyPath)}
+	s := sideServer{e.startDaemonWith(variables, e.serverArgs(port, flags...)...), e.at(port, ""), e.at(port, fleetv1alpha1.ProxyPath)}
 	eventually(e.t, func() error {
 		if r := s.own.try("kubectl", "get", "--raw", "/readyz"); r.code != 0 {
 			return fmt.Errorf("%s\nThe server's log:\n%s", r.output(), readFile(e.t, s.log))

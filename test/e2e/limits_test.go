@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,6 +65,62 @@ func TestWhatIsPastALimitIsRefusedAndTheRefusalNamesIt(t *testing.T) {
 	} {
 		e.fleet.withInput(`{`+tc.kind+`, "metadata": {"name": "$NS"}, "spec": `+tc.spec+`}`).try("kubectl", "create", "--validate=false", "-f", "-").refused(tc.refusal)
 	}
+}
+
+func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
+	const limitMiB = 512
+	e := parallel(t)
+	start := func(dataDir string) sideServer {
+		return e.startSideServerWith([]string{fmt.Sprintf("GOMEMLIMIT=%dMiB", limitMiB)}, "--data-dir="+dataDir)
+	}
+	dataDir := t.TempDir()
+	server := start(dataDir)
+	// This text compresses well, so that it is far from etcd's quota.
+	create := func(name string) error {
+		_, err := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns).Create(t.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"a": strings.Repeat("a", 1<<20)},
+		}, metav1.CreateOptions{})
+		return err
+	}
+	requireWithinLimit := func(when string) {
+		t.Helper()
+		var peakKiB int
+		_, peak, _ := strings.Cut(readFile(t, fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid)), "VmHWM:")
+		_, err := fmt.Sscan(peak, &peakKiB)
+		must(t, err)
+		t.Logf("%s, the server has taken %d MiB", when, peakKiB>>10)
+		// The program's own pages are resident too, but the kernel can drop them.
+		if program, err := os.Stat(server.cmd.Path); err != nil || int64(peakKiB)<<10 > limitMiB<<20+program.Size() {
+			t.Errorf("%s, the server has taken %d MiB, with a limit of %d (%v)", when, peakKiB>>10, limitMiB, err)
+		}
+	}
+	stored := 0
+	var err error
+	for ; stored < limitMiB; stored++ {
+		if err = create(fmt.Sprint("c", stored)); err != nil {
+			break
+		}
+	}
+	if err == nil || !strings.Contains(err.Error(), "apiserver.resources.limits.memory") || stored < limitMiB/8 {
+		t.Fatalf("filling the store ended with %v, after %d MiB", err, stored)
+	}
+	requireWithinLimit(fmt.Sprintf("with %d MiB stored", stored))
+
+	must(t, server.end(syscall.SIGTERM))
+	server = start(dataDir)
+	server.fleet.kubectl("get", "configmap", fmt.Sprint("c", stored-1))
+	requireWithinLimit("after a restart")
+
+	for ; create(fmt.Sprint("c", stored)) == nil && stored < limitMiB; stored++ { // A new process may have a little more room.
+	}
+	configMaps := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns)
+	for n := range stored / 2 {
+		must(t, configMaps.Delete(t.Context(), fmt.Sprint("c", n), metav1.DeleteOptions{}))
+	}
+	for n := range stored / 4 {
+		eventually(t, func() error { return create(fmt.Sprint("again", n)) })
+	}
+	requireWithinLimit("after deletions and new writes")
 }
 
 func TestAFullStoreAndABusyUserAreRefusedAndBothRecover(t *testing.T) {

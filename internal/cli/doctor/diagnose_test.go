@@ -64,6 +64,7 @@ func TestEachFaultIsFoundOnceAndHasACure(t *testing.T) {
 		"an expired certificate":     {func(o *observations) { *o = healthy(o.now.Add(400 * day)) }, "trouble certificate", "logs"},
 		"a dead server":              {func(o *observations) { o.serverVersion.err = errors.New("503") }, "trouble API server; warning changes, store, members", "logs deployment/skein-apiserver"},
 		"another version":            {func(o *observations) { o.serverVersion.value = "v2" }, "warning API server", "upgrade"},
+		"memory that is nearly full": {func(o *observations) { o.usage.value.memoryUsed, o.usage.value.memoryQuota = 80, 100 }, "warning store", "limits.memory"},
 		"a stuck pod":                {func(o *observations) { o.controllerPods = errors.New("OOMKilled") }, "warning pods of skein-controller", "describe"},
 		"a lapsed Lease":             {func(o *observations) { o.now = o.now.Add(time.Minute) }, "trouble controller", "logs deployment/skein-controller"},
 		"no Lease":                   {func(o *observations) { o.leases.value.Items = nil }, "trouble controller", "logs deployment/skein-controller"},

@@ -14,10 +14,11 @@ import (
 	"github.com/skein-dev/skein/internal/model/hold"
 )
 
-// storeUsage is in bytes. The quota is 0 if etcd does not report it.
+// storeUsage is in bytes. The quota is 0 if etcd does not report it, and memoryQuota if the server has no limit.
 type storeUsage struct {
-	size, used, quota float64
-	full              bool
+	size, used, quota       float64
+	memoryUsed, memoryQuota float64
+	full                    bool
 }
 
 // measureStore reads the server's metrics, to which the host has a path only through the fleet endpoint.
@@ -41,7 +42,10 @@ func measureStore(ctx context.Context, fleet *rest.Config) (storeUsage, error) {
 		}
 		return 0
 	}
-	usage := storeUsage{size: gauge("size_bytes"), used: gauge("used_bytes"), quota: gauge("quota_bytes"), full: gauge("full") > 0}
+	usage := storeUsage{
+		size: gauge("size_bytes"), used: gauge("used_bytes"), quota: gauge("quota_bytes"), full: gauge("full") > 0,
+		memoryUsed: gauge("memory_used_bytes"), memoryQuota: gauge("memory_quota_bytes"),
+	}
 	if usage.size == 0 {
 		return usage, errors.New("the server has not measured it")
 	}
@@ -58,12 +62,17 @@ func (o observations) store() Finding {
 	if usage.quota > 0 {
 		detail += fmt.Sprintf(" that may reach %.0f MiB", usage.quota/mebibyte)
 	}
-	const cure = "delete templates that are not needed, or raise the server's --storage-quota or an external etcd's --quota-backend-bytes; " +
+	cure := "delete templates that are not needed, or raise the server's --storage-quota or an external etcd's --quota-backend-bytes; " +
 		"compact and defragment an external etcd, unless the server has --etcd-dedicated; well below the quota it is the volume that is full, so enlarge it"
+	shortOfMemory := usage.memoryQuota > 0 && usage.memoryUsed > usage.memoryQuota*3/4
+	if shortOfMemory {
+		detail += fmt.Sprintf("; the server holds %.0f MiB in memory, and may hold %.0f", usage.memoryUsed/mebibyte, usage.memoryQuota/mebibyte)
+		cure = "if it is memory that is short, raise the chart's apiserver.resources.limits.memory; " + cure
+	}
 	switch {
 	case usage.full:
 		return Finding{Trouble, part, "is full, and takes only deletions: " + detail, cure}
-	case usage.quota > 0 && usage.used > usage.quota*3/4:
+	case shortOfMemory || usage.quota > 0 && usage.used > usage.quota*3/4:
 		return Finding{Warning, part, "is nearly full: " + detail, cure}
 	}
 	return Finding{OK, part, detail, ""}
