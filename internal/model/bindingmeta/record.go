@@ -23,6 +23,7 @@ const (
 	OnHostAnnotation       = fleetv1alpha1.GroupName + "/on-host"
 	dedicatedAnnotation    = fleetv1alpha1.GroupName + "/dedicated-host"
 	barredAnnotation       = fleetv1alpha1.GroupName + "/barred"
+	foldedAnnotation       = fleetv1alpha1.GroupName + "/required-by-folded"
 	basisAnnotation        = fleetv1alpha1.GroupName + "/basis"
 	withdrawnAnnotation    = fleetv1alpha1.GroupName + "/withdrawn-by"
 	automaticAnnotation    = fleetv1alpha1.GroupName + "/automatic"
@@ -60,6 +61,8 @@ type Record struct {
 	// Barred is true for a host object that was sent as a dependency, and may follow none of its users any more. Its copies are
 	// frozen, and leave with those users.
 	Barred bool
+	// Folded is true if spec.requiredBy lists each cluster only under the first user that needs it, to keep it short.
+	Folded bool
 	// HookOf has the Helm releases that the template is a hook of, as NAMESPACE/NAME.
 	HookOf []string
 	// Basis is what the binding was last planned from. Works are rendered only from a template that still matches it.
@@ -141,6 +144,7 @@ func (r Record) WriteTo(b workv1alpha2.Binding) {
 		OnHostAnnotation:       when(r.OnHost, "true"),
 		dedicatedAnnotation:    when(r.DedicatedHost, "true"),
 		barredAnnotation:       when(r.Barred, "true"),
+		foldedAnnotation:       when(r.Folded, "true"),
 		outdatedAnnotation:     when(r.SharesOutdated, "true"),
 		recreatedAnnotation:    when(r.Recreated, "true"),
 		withdrawnAnnotation:    r.WithdrawnBy,
@@ -170,6 +174,7 @@ func RecordOf(b workv1alpha2.Binding) Record {
 		OnHost:             annotations[OnHostAnnotation] == "true",
 		DedicatedHost:      annotations[dedicatedAnnotation] == "true",
 		Barred:             annotations[barredAnnotation] == "true",
+		Folded:             annotations[foldedAnnotation] == "true",
 		SharesOutdated:     annotations[outdatedAnnotation] == "true",
 		Recreated:          annotations[recreatedAnnotation] == "true",
 		Revision:           annotations[RevisionAnnotation],

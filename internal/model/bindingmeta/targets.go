@@ -118,3 +118,14 @@ func Priority(b workv1alpha2.Binding) int {
 func Divides(p *policyv1alpha1.Placement) bool {
 	return p != nil && p.ReplicaScheduling != nil && p.ReplicaScheduling.ReplicaSchedulingType != policyv1alpha1.ReplicaSchedulingTypeDuplicated
 }
+
+// PreservationRules returns the rules by which either kind of failover reads a copy's status.
+func PreservationRules(spec *workv1alpha2.ResourceBindingSpec) (rules []policyv1alpha1.StatePreservationRule) {
+	if f := spec.Failover; f != nil && f.Cluster != nil && f.Cluster.StatePreservation != nil {
+		rules = append(rules, f.Cluster.StatePreservation.Rules...)
+	}
+	if f := spec.Failover; f != nil && f.Application != nil && f.Application.StatePreservation != nil {
+		rules = append(rules, f.Application.StatePreservation.Rules...)
+	}
+	return rules
+}

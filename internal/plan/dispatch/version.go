@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/removal"
@@ -101,17 +102,8 @@ func (in Input) holdIfDifferent(ctx context.Context, stored, fresh *workv1alpha1
 
 // failoverLabels returns the labels that come and go with an eviction, which does not wait for a rollout.
 func (in Input) failoverLabels() (keys []string) {
-	var preserved []*policyv1alpha1.StatePreservation
-	if f := in.Binding.GetSpec().Failover; f != nil && f.Cluster != nil {
-		preserved = append(preserved, f.Cluster.StatePreservation)
-	}
-	if f := in.Binding.GetSpec().Failover; f != nil && f.Application != nil {
-		preserved = append(preserved, f.Application.StatePreservation)
-	}
-	for _, p := range preserved {
-		for i := 0; p != nil && i < len(p.Rules); i++ {
-			keys = append(keys, p.Rules[i].AliasLabelName)
-		}
+	for _, rule := range bindingmeta.PreservationRules(in.Binding.GetSpec()) {
+		keys = append(keys, rule.AliasLabelName)
 	}
 	return keys
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -109,7 +110,7 @@ func Users(t *template.Template, listing func(template.Key) []workv1alpha2.Bindi
 // template with no policy of its own also takes three settings from those workloads: it is adopted, preserved on deletion, or
 // allowed to drift if any one of them is.
 func (p *planner) setRequiredBy() {
-	p.spec.RequiredBy, p.record.Barred = nil, false
+	p.spec.RequiredBy, p.record.Barred, p.record.Folded = nil, false, false
 	if template.IsSystem(p.Template.Key()) {
 		return
 	}
@@ -141,6 +142,7 @@ func (p *planner) setRequiredBy() {
 	slices.SortFunc(p.spec.RequiredBy, func(a, b workv1alpha2.BindingSnapshot) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	p.record.Folded = fold(p.spec.RequiredBy)
 	if p.Template.Key().GroupKind() == template.CRDKind {
 		conflict = policyv1alpha1.ConflictAbort // a member's own CRD may serve other resources, so no single one may take it over
 	}
@@ -170,21 +172,27 @@ func (p *planner) neededIn(user workv1alpha2.Binding) []workv1alpha2.TargetClust
 // A copy that is left outside its Tenant thus keeps what it needs, and draws nothing more after it.
 func (p *planner) withinLimitOf(user workv1alpha2.Binding, clusters []workv1alpha2.TargetCluster) []workv1alpha2.TargetCluster {
 	limit := p.Fleet.Limit(user.GetNamespace())
+	followed := sync.OnceValue(func() []workv1alpha2.TargetCluster { return p.storedClustersFor(user) })
 	return slices.DeleteFunc(clusters, func(share workv1alpha2.TargetCluster) bool {
 		return p.outside(limit, share.Name) &&
-			!slices.ContainsFunc(p.storedClustersFor(user), func(stored workv1alpha2.TargetCluster) bool { return stored.Name == share.Name })
+			!slices.ContainsFunc(followed(), func(stored workv1alpha2.TargetCluster) bool { return stored.Name == share.Name })
 	})
 }
 
-// storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload.
+// storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload. If the list
+// is folded they are all of its clusters, which errs towards keeping a copy.
 func (p *planner) storedClustersFor(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
 	if p.Current == nil {
 		return nil
 	}
 	for _, s := range p.Current.GetSpec().RequiredBy {
-		if s.Namespace == user.GetNamespace() && s.Name == user.GetName() {
-			return s.Clusters
+		if s.Namespace != user.GetNamespace() || s.Name != user.GetName() {
+			continue
 		}
+		if bindingmeta.RecordOf(p.Current).Folded {
+			return allClusters(p.Current.GetSpec().RequiredBy)
+		}
+		return s.Clusters
 	}
 	return nil
 }

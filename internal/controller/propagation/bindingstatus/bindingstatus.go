@@ -194,7 +194,7 @@ func (r *Reconciler) reportToBinding(ctx context.Context, b workv1alpha2.Binding
 	before := b.GetStatus().AggregatedStatus
 	setUnhealthySince(s.items, before, r.clock.Now())
 	copies := statuswriter.Copies{
-		Placed: s.items, Retained: s.retained, FullyApplied: s.fullyApplied, Generation: t.GetGeneration(), Revision: r.hub.Templates.Revision(t),
+		Placed: abridge(s.items, bindingmeta.PreservationRules(b.GetSpec())), Retained: s.retained, FullyApplied: s.fullyApplied, Generation: t.GetGeneration(), Revision: r.hub.Templates.Revision(t),
 	}
 	if err := r.statuses.Copies(ctx, b, t, copies); err != nil {
 		return err

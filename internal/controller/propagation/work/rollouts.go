@@ -46,15 +46,19 @@ func (r *Reconciler) deferred(b workv1alpha2.Binding, t *template.Template, clus
 	if slices.ContainsFunc(bindingmeta.Footprint(b.GetSpec()), there) {
 		return ""
 	}
+	folded := bindingmeta.RecordOf(b).Folded
 	for _, user := range b.GetSpec().RequiredBy {
-		if !slices.ContainsFunc(user.Clusters, there) {
+		theirs := r.hub.Bindings.Get(user.Namespace, user.Name)
+		needs := slices.ContainsFunc(user.Clusters, there) ||
+			folded && theirs != nil && slices.ContainsFunc(bindingmeta.Footprint(theirs.GetSpec()), there) && bindingmeta.RecordOf(theirs).Needs(t.Key(), cluster)
+		if !needs {
 			continue
 		}
 		if len(r.hub.RolloutsFor(user.Namespace)) == 0 {
 			return ""
 		}
 		var workload *template.Template
-		if theirs := r.hub.Bindings.Get(user.Namespace, user.Name); theirs != nil {
+		if theirs != nil {
 			_, workload = r.hub.BoundTemplate(bindingmeta.KeyOf(theirs))
 		}
 		if workload == nil { // A cache is behind. If the workload is due, it will ask for its dependency.
