@@ -55,6 +55,8 @@ apiserver:
 
 controller:
   args: []
+  # How many more Deployments share the work in Push members. They get the same args and resources.
+  shards: 0
   # A Secret in skein-system with the tls.crt and tls.key of /metrics. Empty for a self-signed certificate.
   metricsSecret: ""
   resources:

@@ -36,6 +36,7 @@ type options struct {
 	serverCAFile  string
 	controllers   []string
 	selector      string
+	part          sharding.Part
 	dedicatedHost bool
 	hostKinds     []string
 	pull          bool
@@ -83,8 +84,9 @@ func NewCommand() *cobra.Command {
 	flags.BoolVar(&o.dedicatedHost, "dedicated-host", false, "Treat every host object as a template, and write its status. Only for a host whose workload controllers are off.")
 	flags.StringSliceVar(&o.hostKinds, "host-kinds", features.Every(), "The host's resources that this process may list, and whose objects can be templates. The chart sets it from hostObjects.kinds.")
 	flags.BoolVar(&o.pull, "pull", true, "Whether this process has the rights to serve Pull members. The chart sets it from pull.enabled.")
-	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease "+fleetv1alpha1.SystemNamespace+"/"+sharding.FleetLease+" on the host, or that of the --cluster-selector.")
-	flags.StringVar(&o.selector, "cluster-selector", "", "Run only the controllers that act in members, for the Push clusters whose labels match. A process without this flag must run too, for the fleet-wide controllers and the other members.")
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Work only while holding the Lease "+fleetv1alpha1.SystemNamespace+"/"+sharding.FleetLease+" on the host, or that of its shard.")
+	flags.StringVar(&o.selector, "cluster-selector", "", "Run only the controllers that act in members, for the Push clusters whose labels match. A process without this flag or --shard must run too, for the fleet-wide controllers and the other members.")
+	flags.Var(&o.part, "shard", "Like --cluster-selector, but for one of N shares of the Push clusters, such as 2/3, into which they fall by name. The chart sets it from controller.shards.")
 	flags.DurationVar(&o.agentGrace, "cluster-monitor-grace-period", 40*time.Second, "How long an agent may be silent before its cluster is Unknown.")
 	flags.DurationVar(&o.hpaPeriod, "horizontal-pod-autoscaler-sync-period", 15*time.Second, "How often each FederatedHPA's metrics are read.")
 	o.election.addFlags(flags)
@@ -96,7 +98,7 @@ func NewCommand() *cobra.Command {
 }
 
 func (o options) run(ctx context.Context, enabled sets.Set[string]) error {
-	selector, err := o.clusterSelector(enabled)
+	selection, err := o.selection(enabled)
 	if err != nil {
 		return err
 	}
@@ -127,14 +129,17 @@ func (o options) run(ctx context.Context, enabled sets.Set[string]) error {
 		}
 		// A process that is cut off makes way for a standby. While the server is down for all, the leader stays, and repairs
 		// drift from its caches.
-		candidate := sharding.NewCandidate(identity(o.endpoints.probeAddress), selector)
+		candidate := sharding.NewCandidate(identity(o.endpoints.probeAddress), selection)
 		return p.contact.unlessCutOff(ctx, func(ctx context.Context) error { return o.election.lead(ctx, config.Host, candidate, work) })
 	})
 }
 
-// clusterSelector parses --cluster-selector. It returns nil for a process that is not part of a shard.
-func (o options) clusterSelector(enabled sets.Set[string]) (labels.Selector, error) {
-	if o.selector == "" {
+// selection reads --shard and --cluster-selector. It returns nil for a process that is not part of a shard.
+func (o options) selection(enabled sets.Set[string]) (*sharding.Selection, error) {
+	flag := "--cluster-selector"
+	if o.part != (sharding.Part{}) {
+		flag = "--shard"
+	} else if o.selector == "" {
 		return nil, nil
 	}
 	selector, err := labels.Parse(o.selector)
@@ -142,13 +147,13 @@ func (o options) clusterSelector(enabled sets.Set[string]) (labels.Selector, err
 	case err != nil:
 		return nil, fmt.Errorf("--cluster-selector must be a label selector, such as region=east: %w", err)
 	case !o.leaderElect:
-		return nil, errors.New("--cluster-selector needs --leader-elect, by which a member is kept from having two writers")
+		return nil, fmt.Errorf("%s needs --leader-elect, by which a member is kept from having two writers", flag)
 	case !enabled.HasAny(perMember...):
-		return nil, fmt.Errorf("--controllers leaves --cluster-selector nothing to run: turn on some of %s", strings.Join(perMember, ", "))
-	case selector.Empty():
+		return nil, fmt.Errorf("--controllers leaves %s nothing to run: turn on some of %s", flag, strings.Join(perMember, ", "))
+	case o.selector != "" && selector.Empty():
 		return nil, errors.New("--cluster-selector is blank: give one such as region=east, or leave it out")
 	}
-	return selector, nil
+	return &sharding.Selection{Labels: selector, Part: o.part}, nil
 }
 
 // loadKubeconfig loads a kubeconfig, or uses the pod's ServiceAccount if path is empty.

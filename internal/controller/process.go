@@ -46,7 +46,7 @@ type process struct {
 
 func (p *process) work(ctx context.Context, term *sharding.Term) {
 	p.term = term
-	if term != nil && term.Selector != nil {
+	if term != nil && term.Selection != nil {
 		p.supervise(ctx, p.startShard)
 	} else {
 		p.supervise(ctx, p.start)

@@ -11,7 +11,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
 )
 
-// shard runs the controllers of the members that a selector matches. Like an agent it has separate caches for each member, which
+// shard runs the controllers of the members that a Selection matches. Like an agent it has separate caches for each member, which
 // last only as long as it owns that member.
 type shard struct {
 	*process
@@ -20,7 +20,7 @@ type shard struct {
 }
 
 func (p *process) startShard(ctx context.Context) ([]func(context.Context) error, error) {
-	caches, err := hubcache.NewShard(ctx, p.config, p.term.Selector)
+	caches, err := hubcache.NewShard(ctx, p.config, p.term.Selection.Labels)
 	if err != nil {
 		return nil, err
 	}

@@ -76,6 +76,12 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	e.fleet.kubectl("label", "cluster/member2", "side=east")
 	e.fleet.condition("cluster/member2", "Served").becomes("True")
 	heldBy("member2", east)
+
+	// By their names, the members fall into these two of three shards.
+	first, second := e.runController("--shard=1/3"), e.runController("--shard=2/3")
+	e.fleet.kubectl("label", "clusters", "--all", "side-")
+	heldBy("member1", second)
+	heldBy("member2", first)
 }
 
 func TestAClusterSelectorThatCannotWorkIsRefused(t *testing.T) {
@@ -84,6 +90,8 @@ func TestAClusterSelectorThatCannotWorkIsRefused(t *testing.T) {
 	host.try("skein", "controller", "--cluster-selector=side in east").refused("--cluster-selector must be a label selector")
 	host.try("skein", "controller", "--cluster-selector=side=east", "--leader-elect=false").refused("needs --leader-elect")
 	host.try("skein", "controller", "--cluster-selector=side=east", "--controllers=binding").refused("nothing to run", "execution")
+	host.try("skein", "controller", "--shard=0/2").refused("--shard", "counted from 1")
+	host.try("skein", "controller", "--shard=1/2", "--leader-elect=false").refused("--shard needs --leader-elect")
 }
 
 // A journal is a ConfigMap that gains a key with each edit.

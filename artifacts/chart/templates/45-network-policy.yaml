@@ -1,7 +1,9 @@
 {{- /* `helm upgrade --reuse-values` gives no defaults for a section that the earlier chart lacked. */ -}}
 {{- $policy := .Values.networkPolicy | default dict }}
 {{- if ne (toJson $policy.enabled) "false" }}
-{{- range $name := list "skein-apiserver" "skein-controller" }}
+{{- $names := list "skein-apiserver" "skein-controller" }}
+{{- range until (int .Values.controller.shards) }}{{ $names = append $names (print "skein-shard-" (add1 .)) }}{{ end }}
+{{- range $name := $names }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

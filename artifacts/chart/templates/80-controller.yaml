@@ -1,9 +1,15 @@
 {{- template "skein.features" . }}
-{{- $external := .Values.etcd.servers -}}
+{{- $external := .Values.etcd.servers }}
+{{- $shards := int .Values.controller.shards }}
+{{- /* Number 0 is the fleet's controller, and the others are its shards. */}}
+{{- range $number := until (int (add1 $shards)) }}
+{{- $name := ternary "skein-controller" (print "skein-shard-" $number) (eq $number 0) }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: skein-controller
+  name: {{ $name }}
   namespace: skein-system
   labels: {fleet.skein.dev/install: skein}
 spec:
@@ -13,15 +19,15 @@ spec:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
-    matchLabels: {app.kubernetes.io/name: skein-controller}
+    matchLabels: {app.kubernetes.io/name: {{ $name }}}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: skein-controller, fleet.skein.dev/install: skein}
+      labels: {app.kubernetes.io/name: {{ $name }}, fleet.skein.dev/install: skein}
     spec:
       serviceAccountName: skein-controller
       {{- template "skein.pod" . }}
       {{- if $external }}
-      {{- template "skein.apart" "skein-controller" }}
+      {{- template "skein.apart" $name }}
       {{- end }}
       containers:
         - name: controller
@@ -29,6 +35,9 @@ spec:
           args:
             - controller
             - --server=https://skein-apiserver.skein-system.svc
+            {{- if $number }}
+            - --shard={{ $number }}/{{ $shards }}
+            {{- end }}
             - --pull={{ .features.pull }}
             - {{ join "," .features.hostKinds | print "--host-kinds=" | toJson }}
             {{- if .Values.controller.metricsSecret }}
@@ -59,5 +68,7 @@ spec:
             defaultMode: 288 # 0440
       {{- end }}
 {{- if $external }}
-{{- template "skein.budget" "skein-controller" }}
+{{- template "skein.budget" $name }}
+{{- end }}
+{{- end }}
 {{- end }}

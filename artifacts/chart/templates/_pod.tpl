@@ -1,4 +1,4 @@
-{{- /* What the two Deployments share. Each block is indented for the one place where it is used. */ -}}
+{{- /* What the Deployments share. Each block is indented for the one place where it is used. */ -}}
 
 {{- define "skein.pod" }}
       enableServiceLinks: false

@@ -137,7 +137,7 @@ func (o observations) controllers() []Finding {
 		if holder == "" || lease.Spec.RenewTime == nil || o.now.Sub(lease.Spec.RenewTime.Time) > term {
 			finding.Verdict, finding.Detail, finding.Cure = Trouble, "nobody holds the Lease "+lease.Name+", so changes do not reach members", "see "+logsOf(install.Controller)
 			if suffix != "" {
-				finding.Cure = "start the controller with that --cluster-selector, or wait for the fleet's leader to take its members over"
+				finding.Cure = "start that shard's controller, or wait for the fleet's leader to take its members over"
 			}
 		}
 		findings = append(findings, finding)

@@ -90,7 +90,7 @@ func Examine(ctx context.Context, h hubconfig.Hub) ([]Finding, error) {
 		services:       services,
 		certificate:    read(kube.CoreV1().Secrets(namespace).Get(ctx, servingcert.SecretName, metav1.GetOptions{})),
 		serverPods:     host.CheckRolledOut(ctx, install.Server),
-		controllerPods: host.CheckRolledOut(ctx, install.Controller),
+		controllerPods: host.CheckControllers(ctx),
 		leases:         read(kube.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{})),
 		now:            time.Now(),
 		serverVersion:  read(h.Version(ctx)),

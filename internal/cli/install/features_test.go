@@ -6,8 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
@@ -99,9 +102,44 @@ func TestSetChangesOneValueAndKeepsTheOthers(t *testing.T) {
 		"pull.enable=true":               "values.pull.enable",
 		"hostObjects.kinds=[Deployment]": "values.hostObjects.kinds[0]",
 		"controller.args=[--pull=true]":  "values.controller.args[0]",
+		"controller.args=[--shard=1/2]":  "values.controller.args[0]",
+		"controller.shards=-1":           "values.controller.shards",
 	} {
 		if _, err := Render(Options{Image: "skein", Set: []string{setting}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
+		}
+	}
+}
+
+func TestEachShardHasItsOwnDeploymentPolicyAndBudget(t *testing.T) {
+	const external = "etcd: {servers: ['https://etcd.example:2379'], secret: etcd}\n"
+	for values, want := range map[string][]string{
+		external:                                nil,
+		external + "controller: {shards: null}": nil,
+		external + "controller: {shards: 2}":    {"--shard=1/2", "--shard=2/2"},
+	} {
+		objects := render(t, values)
+		var got []string
+		for _, name := range []string{Controller, shardPrefix + "1", shardPrefix + "2", shardPrefix + "3"} {
+			var deployment appsv1.Deployment
+			if !decode(t, objects, "Deployment skein-system/"+name, &deployment) {
+				continue
+			}
+			args := deployment.Spec.Template.Spec.Containers[0].Args
+			got = append(got, slices.DeleteFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "--shard") })...)
+			var policy networkingv1.NetworkPolicy
+			var budget policyv1.PodDisruptionBudget
+			if !decode(t, objects, "NetworkPolicy skein-system/"+name, &policy) || !decode(t, objects, "PodDisruptionBudget skein-system/"+name, &budget) {
+				t.Fatalf("%s lacks a NetworkPolicy or a budget", name)
+			}
+			for _, selector := range []*metav1.LabelSelector{deployment.Spec.Selector, &policy.Spec.PodSelector, budget.Spec.Selector} {
+				if got := metav1.FormatLabelSelector(selector); got != "app.kubernetes.io/name="+name {
+					t.Errorf("%s is selected by %s", name, got)
+				}
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", values, got, want)
 		}
 	}
 }

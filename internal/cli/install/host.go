@@ -37,6 +37,8 @@ const (
 	Server = "skein-apiserver"
 	// Controller names the controller's.
 	Controller = "skein-controller"
+	// shardPrefix and a number name the Deployment of one of the controller's shards.
+	shardPrefix = "skein-shard-"
 	// Selector matches every object of the chart, and the pods.
 	Selector = fleetv1alpha1.GroupName + "/install=skein"
 

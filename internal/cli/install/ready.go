@@ -23,10 +23,11 @@ const pollInterval = 500 * time.Millisecond
 // new obstacle.
 func (h *Host) AwaitReady(ctx context.Context, waiting func(obstacle string)) error {
 	return await(ctx, waiting, func(ctx context.Context) error {
-		for _, name := range []string{Server, Controller} {
-			if err := h.CheckRolledOut(ctx, name); err != nil {
-				return err
-			}
+		if err := h.CheckRolledOut(ctx, Server); err != nil {
+			return err
+		}
+		if err := h.CheckControllers(ctx); err != nil {
+			return err
 		}
 		return h.CheckServed(ctx)
 	})
@@ -45,6 +46,26 @@ func await(ctx context.Context, waiting func(string), check func(context.Context
 	})
 	if err != nil {
 		return cmp.Or(last, err)
+	}
+	return nil
+}
+
+// CheckControllers is CheckRolledOut for the controller and each of its shards.
+func (h *Host) CheckControllers(ctx context.Context) error {
+	if err := h.CheckRolledOut(ctx, Controller); err != nil {
+		return err
+	}
+	deployments, err := h.client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{LabelSelector: Selector})
+	if err != nil {
+		return err
+	}
+	for _, deployment := range deployments.Items {
+		if !strings.HasPrefix(deployment.Name, shardPrefix) {
+			continue
+		}
+		if err := h.CheckRolledOut(ctx, deployment.Name); err != nil {
+			return err
+		}
 	}
 	return nil
 }

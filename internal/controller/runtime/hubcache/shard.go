@@ -14,7 +14,7 @@ import (
 	skeinscheme "github.com/skein-dev/skein/pkg/generated/clientset/versioned/scheme"
 )
 
-// Shard has the caches of a process with a cluster selector: the Clusters that it selects, which are read-only here, and their
+// Shard has the caches of a shard's process: the Clusters that its label selector matches, which are read-only here, and their
 // credentials. Works are cached in a separate View for each member that the process owns.
 type Shard struct {
 	Clusters     *Collection[*clusterv1alpha1.Cluster]

@@ -30,7 +30,7 @@ func (k *Keeper) reconcileShardLease(ctx context.Context, shardLease string) err
 	}
 	k.queueAll()
 	switch {
-	case k.term.Selector != nil:
+	case k.term.Selection != nil:
 		return nil
 	case overdue < retireAfter:
 		k.shardQueue.AddAfter(retireAfter-overdue, shardLease)

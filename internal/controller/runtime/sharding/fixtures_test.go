@@ -130,13 +130,18 @@ type process struct {
 	over    bool
 }
 
-func (w *world) start(identity, selector string) *process {
-	var parsed labels.Selector
-	if selector != "" {
-		parsed, _ = labels.Parse(selector)
+// parseSelection reads "SELECTOR" or "SELECTOR;PART", and returns nil for the empty text.
+func parseSelection(text string) *Selection {
+	if text == "" {
+		return nil
 	}
+	selector, part, _ := strings.Cut(text, ";")
+	return new(selectionOf(map[string]string{selectorAnnotation: selector, partAnnotation: part}))
+}
+
+func (w *world) start(identity, selection string) *process {
 	p := &process{world: w}
-	p.begin(NewCandidate(identity, parsed))
+	p.begin(NewCandidate(identity, parseSelection(selection)))
 	w.processes = append(w.processes, p)
 	return p
 }

@@ -9,7 +9,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,8 +29,8 @@ type Clusters interface {
 // Serve runs the controllers of one member until ctx ends.
 type Serve func(ctx context.Context, cluster string)
 
-// A Keeper acquires and releases members during one term. A shard's Keeper wants the members that its selector matches. The fleet
-// leader's Keeper wants those that no shard's selector matches.
+// A Keeper acquires and releases members during one term. A shard's Keeper wants the members that its Selection matches. The fleet
+// leader's Keeper wants those that no shard selects.
 type Keeper struct {
 	serve    Serve
 	term     *Term
@@ -108,8 +107,8 @@ func (k *Keeper) wants(cluster *clusterv1alpha1.Cluster) bool {
 	switch {
 	case k.serve == nil || cluster == nil || cluster.Spec.SyncMode != clusterv1alpha1.Push:
 		return false
-	case k.term.Selector != nil:
-		return k.term.Selector.Matches(labels.Set(cluster.Labels))
+	case k.term.Selection != nil:
+		return k.term.Selection.Matches(cluster)
 	}
 	return !k.cache.selected(cluster)
 }
@@ -120,7 +119,7 @@ func (k *Keeper) reconcile(ctx context.Context, name string) error {
 	if !wanted {
 		k.release(ctx, name)
 	}
-	leadsFleet := k.term.Selector == nil
+	leadsFleet := k.term.Selection == nil
 	orphaned := leadsFleet && cluster == nil && namedShardLease != ""
 	if wanted || owned || namedShardLease == k.term.LeaseName || orphaned {
 		if err := k.syncMemberLease(ctx, name, wanted); err != nil {

@@ -173,7 +173,7 @@ func TestNoHistoryGivesAMemberTwoWritersOrLeavesItWithNone(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		w := newWorld(ctx)
-		for _, selector := range []string{"", "side=east", "side=east", "side=west", "side"} {
+		for _, selector := range []string{"", "side=east", "side=east", "side=west", "side", ";1/2", ";2/2"} {
 			w.start("p"+string(rune('0'+len(w.processes))), selector)
 		}
 		one := rapid.SampledFrom(w.processes)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 
 	"github.com/skein-dev/skein/internal/kube/informer"
@@ -32,7 +31,7 @@ type leaseCache struct {
 }
 
 type shardLease struct {
-	selector labels.Selector
+	selection Selection
 	// version is the Lease's resourceVersion, and expires is when that version expires by this process's clock.
 	version string
 	expires time.Time
@@ -51,18 +50,14 @@ func (l *leaseCache) observe(c informer.Change[*coordinationv1.Lease]) (cluster,
 		}
 		return cluster, ""
 	}
-	text, isShard := lease.Annotations[selectorAnnotation]
+	_, isShard := lease.Annotations[selectorAnnotation]
 	if !isShard && lease.Name != FleetLease {
 		return "", ""
 	}
 	if c.New == nil {
 		delete(l.shardLeases, lease.Name)
 	} else if l.shardLeases[lease.Name].version != lease.ResourceVersion {
-		seen := shardLease{selector: labels.Nothing(), version: lease.ResourceVersion, expires: l.clock.Now().Add(duration(lease))}
-		if selector, err := labels.Parse(text); isShard && err == nil {
-			seen.selector = selector
-		}
-		l.shardLeases[lease.Name] = seen
+		l.shardLeases[lease.Name] = shardLease{selection: selectionOf(lease.Annotations), version: lease.ResourceVersion, expires: l.clock.Now().Add(duration(lease))}
 	}
 	return "", lease.Name
 }
@@ -83,12 +78,12 @@ func (l *leaseCache) shardLeaseOf(cluster string) string {
 	return l.memberLeases[cluster]
 }
 
-// selected reports whether some shard's selector matches a cluster.
+// selected reports whether some shard selects a cluster.
 func (l *leaseCache) selected(cluster *clusterv1alpha1.Cluster) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, o := range l.shardLeases {
-		if o.selector.Matches(labels.Set(cluster.Labels)) {
+		if o.selection.Matches(cluster) {
 			return true
 		}
 	}

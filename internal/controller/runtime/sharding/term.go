@@ -2,14 +2,11 @@ package sharding
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -17,28 +14,23 @@ import (
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-const (
-	// FleetLease is the Lease of the processes that have no selector.
-	FleetLease = "skein-controller"
-
-	selectorAnnotation = fleetv1alpha1.GroupName + "/cluster-selector"
-)
+// FleetLease is the Lease of the processes that belong to no shard.
+const FleetLease = "skein-controller"
 
 // A Candidate is a process that takes part in a leader election.
 type Candidate struct {
 	// Namespace and LeaseName name the Lease of the election.
 	Namespace, LeaseName string
 	Identity             string
-	// Selector is nil unless the process belongs to a shard.
-	Selector labels.Selector
+	// Selection is nil unless the process belongs to a shard.
+	Selection *Selection
 }
 
-// NewCandidate returns a candidate on the hub: for the fleet Lease if selector is nil, and otherwise for that shard's Lease.
-func NewCandidate(identity string, selector labels.Selector) Candidate {
-	c := Candidate{Namespace: fleetv1alpha1.SystemNamespace, LeaseName: FleetLease, Identity: identity, Selector: selector}
-	if selector != nil {
-		sum := sha256.Sum256([]byte(selector.String()))
-		c.LeaseName = fmt.Sprintf("%s-%x", FleetLease, sum[:5])
+// NewCandidate returns a candidate on the hub: for the fleet Lease if selection is nil, and otherwise for that shard's Lease.
+func NewCandidate(identity string, selection *Selection) Candidate {
+	c := Candidate{Namespace: fleetv1alpha1.SystemNamespace, LeaseName: FleetLease, Identity: identity, Selection: selection}
+	if selection != nil {
+		c.LeaseName += selection.leaseSuffix()
 	}
 	return c
 }
@@ -106,8 +98,8 @@ func (b electionLock) renew(lease *coordinationv1.Lease, write func() (*coordina
 		t.extend(sent)
 		return write()
 	}
-	if t.Selector != nil {
-		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, selectorAnnotation, t.Selector.String())
+	if t.Selection != nil {
+		t.Selection.annotate(&lease.ObjectMeta)
 	}
 	written, err := write()
 	if err == nil {
