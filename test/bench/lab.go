@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -53,7 +54,8 @@ type lab struct {
 	// sites are where the copies go, one for each Cluster that the policy names.
 	sites []site
 	// idleCores is what the hub uses at rest.
-	idleCores float64
+	idleCores      float64
+	shardProcesses sync.WaitGroup
 }
 
 // server is one API server, reached as kubectl reaches it: in JSON.
@@ -99,7 +101,10 @@ func (l *lab) start(ctx context.Context) (err error) {
 		return err
 	}
 	if err := errors.Join(yaml.UnmarshalStrict(deploymentYAML, &l.deployment),
-		l.demo(ctx, "up", "--bare", "--members", strconv.Itoa(l.members), "--controller-flags", flags)); err != nil {
+		l.demo(ctx, "up", "--bare", "--members", strconv.Itoa(l.members), "--ha="+strconv.FormatBool(l.ha), "--controller-flags", flags)); err != nil {
+		return err
+	}
+	if err := l.startShards(ctx); err != nil {
 		return err
 	}
 	if l.fleet, err = l.connect("fleet"); err != nil {
@@ -134,7 +139,7 @@ func (l *lab) start(ctx context.Context) (err error) {
 	return pause(ctx, l.restTime) // for each member's first search for strays
 }
 
-// controllerFlags gives back the probes that Skein ships with, since the demo's are quicker, and serves profiles on a free port.
+// controllerFlags gives back the probes that Skein ships with, since the demo's are quicker, and serves any profiles on a free port.
 func (l *lab) controllerFlags() (string, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -143,7 +148,10 @@ func (l *lab) controllerFlags() (string, error) {
 	l.profileAddress = free.Addr().String()
 	shipped := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(clusterstatus.Probing).AddFlags(shipped)
-	flags := "--pprof-bind-address=" + l.profileAddress
+	var flags string
+	if l.profiles != "" {
+		flags = "--pprof-bind-address=" + l.profileAddress
+	}
 	shipped.VisitAll(func(f *pflag.Flag) { flags += " --" + f.Name + "=" + f.DefValue })
 	return flags, free.Close()
 }

@@ -17,9 +17,10 @@ import (
 )
 
 type options struct {
-	skein, phases, profiles                   string
-	templates, members, standIns, pods, edits int
-	restTime, limit                           time.Duration
+	skein, phases, profiles                           string
+	templates, members, standIns, pods, edits, shards int
+	ha                                                bool
+	restTime, limit                                   time.Duration
 }
 
 func main() {
@@ -28,9 +29,11 @@ func main() {
 	flag.IntVar(&o.templates, "templates", 300, "Number of Deployments.")
 	flag.IntVar(&o.members, "members", 3, "Number of real members.")
 	flag.IntVar(&o.standIns, "stand-ins", 0, "If not 0, the Deployments go to this many light members in this process, which are modelled on the first real one.")
+	flag.IntVar(&o.shards, "shards", 0, "Number of shards beside the controller.")
+	flag.BoolVar(&o.ha, "ha", false, "Run two API servers on an etcd cluster of three, and a standby controller.")
 	flag.IntVar(&o.edits, "edits", 50, "Number of edits in the phase edit.")
 	flag.IntVar(&o.pods, "pods", 50000, "Number of pods in the phase pods.")
-	flag.StringVar(&o.phases, "phases", "floor,fanout,status,edit,rest,delete", "Phases to run, in order. There are also relabel, flap, join, scale, restart, resume and pods.")
+	flag.StringVar(&o.phases, "phases", "floor,fanout,status,edit,rest,delete", "Phases to run, in order. There are also relabel, flap, join, scale, restart, resume, pods, bulk and holders.")
 	flag.DurationVar(&o.restTime, "rest", 10*time.Second, "Length of the phase rest.")
 	flag.StringVar(&o.profiles, "profiles", "", "If set, the `directory` in which to save Go's profiles of Skein's two processes in each phase.")
 	flag.DurationVar(&o.limit, "limit", time.Hour, "Time after which the run is given up.")
@@ -50,6 +53,9 @@ func (o options) run() (err error) {
 	if min(o.templates, o.members, o.edits, o.pods) < 1 || o.standIns < 0 {
 		return errors.New("-templates, -members, -edits and -pods must be at least 1, and -stand-ins at least 0")
 	}
+	if o.ha && o.profiles != "" {
+		return errors.New("-profiles cannot be combined with -ha, where either controller may lead")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, o.limit)
@@ -62,6 +68,7 @@ func (o options) run() (err error) {
 	l := &lab{options: o, dir: dir}
 	defer func() {
 		cancel() // or the watches would complain as their servers go
+		l.shardProcesses.Wait()
 		err = errors.Join(err, l.demo(context.WithoutCancel(ctx), "down"), os.RemoveAll(dir))
 	}()
 	if err := l.start(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,6 +41,8 @@ var phases = map[string]phase{
 	"join":    {run: (*lab).join},
 	"scale":   {run: (*lab).scale, before: (*lab).divide, after: (*lab).undivide},
 	"delete":  {run: (*lab).delete},
+	"bulk":    {run: (*lab).addBulk},
+	"holders": {run: (*lab).holders},
 	"pods":    {run: (*lab).addPods, before: (*lab).stopMemberControllers},
 }
 
@@ -184,6 +187,16 @@ func (l *lab) addPods(ctx context.Context) (string, error) {
 		pod := &corev1.Pod{ObjectMeta: l.deployment.Spec.Template.ObjectMeta, Spec: l.deployment.Spec.Template.Spec}
 		pod.GenerateName, pod.Spec.NodeName = name(i/10)+"-7d9c5b8f64-", nodes.Items[i%len(nodes.Items)].Name
 		_, err := first.Pods(metav1.NamespaceDefault).Create(ctx, pod, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// addBulk stores ConfigMaps that no policy selects, to show what a stored byte costs in memory.
+func (l *lab) addBulk(ctx context.Context) (string, error) {
+	const count, size = 4096, 16 << 10
+	return fmt.Sprintf("%d MiB of ConfigMaps", count*size>>20), inParallel(ctx, count, clients, func(i int) error {
+		bulk := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name(i)}, Data: map[string]string{"bulk": strings.Repeat("x", size)}}
+		_, err := l.fleet.CoreV1().ConfigMaps(namespace).Create(ctx, bulk, metav1.CreateOptions{})
 		return err
 	})
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 )
 
 const row = "%-8s %7s %9s %10s %7s %8s %9s %8s %8s %9s %11s  %s\n"
@@ -12,12 +14,14 @@ type report struct {
 	out io.Writer
 	// floor is the members' CPU in that phase, once it has run.
 	floor float64
+	// itemize adds each process's figures to a row, when Skein has more than a pair.
+	itemize bool
 }
 
 func newReport(out io.Writer, l *lab) *report {
 	fmt.Fprintf(out, "%d Deployments in %d clusters. The hub is the host's processes and Skein's; a pair is Skein's server/controller.\n\n", l.templates, len(l.sites))
 	fmt.Fprintf(out, row, "phase", "wall s", "hub CPU s", "above rest", "floors", "members'", "pair CPU", "hub MiB", "pair MiB", "hub writes", "members'", "")
-	return &report{out: out}
+	return &report{out: out, itemize: l.ha || l.shards > 0}
 }
 
 func (p *report) add(phase string, r *result) {
@@ -34,4 +38,9 @@ func (p *report) add(phase string, r *result) {
 		tenths(r.hub.cpu[server])+"/"+tenths(r.hub.cpu[controller]),
 		fmt.Sprintf("%.0f", r.hub.peak), fmt.Sprintf("%.0f/%.0f", r.hub.memory[server], r.hub.memory[controller]),
 		fmt.Sprint(r.hubWrites), fmt.Sprint(r.memberWrites), r.remark)
+	if p.itemize {
+		for _, name := range slices.Sorted(maps.Keys(r.hub.cpu)) {
+			fmt.Fprintf(p.out, "  %-28s %7.1f CPU s %6.0f MiB\n", name, r.hub.cpu[name], r.hub.memory[name])
+		}
+	}
 }
