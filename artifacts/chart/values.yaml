@@ -36,7 +36,7 @@ networkPolicy:
   apiserverFrom: []
   # NetworkPolicyPeers that may ask for the metrics. Empty for anyone.
   metricsFrom: []
-  # NetworkPolicyEgressRules for the pods of both. Empty for no limit.
+  # NetworkPolicyEgressRules for all the pods. Empty for no limit.
   egress: []
 
 audit:
@@ -63,6 +63,6 @@ controller:
     requests: {cpu: 200m, memory: 256Mi}
     limits: {memory: 4Gi}
 
-# For the pods of both.
+# For all the pods.
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []

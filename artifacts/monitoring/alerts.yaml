@@ -26,12 +26,12 @@ groups:
           summary: Skein's API server fails {{ $value | humanizePercentage }} of its requests.
           description: See its log, and check etcd and the host.
       - alert: SkeinStoreFilling
-        expr: max(skein_store_used_bytes / (skein_store_quota_bytes > 0)) > 0.8
+        expr: max(skein_store_used_bytes / (skein_store_quota_bytes > 0)) > 0.8 or max(skein_store_memory_used_bytes / (skein_store_memory_quota_bytes > 0)) > 0.8
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The store is {{ $value | humanizePercentage }} full.
-          description: Delete templates that are not needed, or raise the store's quota.
+          description: Delete templates that are not needed, or raise the store's quota or the API server's memory limit. `skein doctor` says which.
       - alert: SkeinStoreFull
         expr: max(skein_store_full) == 1
         for: 1m

@@ -5,17 +5,20 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
 
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
@@ -44,10 +47,21 @@ func IsFull(err error) bool {
 // that a deletion needs, which etcd at its quota would not.
 type capped struct {
 	storage.Interface
-	codec runtime.Codec
-	store *Store
-	// derived is true for bindings and Works, which follow from templates that were accepted.
-	derived bool
+	codec    runtime.Codec
+	store    *Store
+	resource schema.GroupResource
+}
+
+// derived reports whether the objects follow from templates that have been accepted, as bindings, Works and snapshots do.
+func (c capped) derived() bool {
+	return c.resource.Group == workv1alpha1.GroupName || c.resource.Group == fleetv1alpha1.GroupName && strings.HasSuffix(c.resource.Resource, "rolloutsnapshots")
+}
+
+// grows reports whether an update counts as growth. A binding's never does: its size is bounded, and if its bad news were refused,
+// its good news would stay.
+func (c capped) grows(before, after int) bool {
+	isBinding := c.resource.Group == workv1alpha1.GroupName && strings.HasSuffix(c.resource.Resource, "resourcebindings")
+	return !isBinding && after > before+slack
 }
 
 func (s *Store) capped(open generic.StorageDecorator) generic.StorageDecorator {
@@ -56,7 +70,7 @@ func (s *Store) capped(open generic.StorageDecorator) generic.StorageDecorator {
 		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
 		store, destroy, err := open(config, prefix, key, newObject, newList, attributes, triggers, indexers)
-		return capped{store, config.Codec, s, config.GroupResource.Group == workv1alpha1.GroupName}, destroy, err
+		return capped{store, config.Codec, s, config.GroupResource}, destroy, err
 	}
 }
 
@@ -109,7 +123,7 @@ func (c capped) GuaranteedUpdate(
 		after, err := runtime.Encode(c.codec, obj)
 		creates := stored.ResourceVersion == 0 // A server-side apply creates this way.
 		if err == nil && (creates || !bytes.Equal(before, after)) {
-			done, err = c.claim(len(after), creates || len(after) > len(before)+slack)
+			done, err = c.claim(len(after), creates || c.grows(len(before), len(after)))
 		}
 		return obj, ttl, err
 	}
@@ -135,7 +149,7 @@ func (c capped) tight() bool {
 }
 
 func (c capped) outOfMemory() bool {
-	if c.derived {
+	if c.derived() {
 		return c.store.memory.Load().critical()
 	}
 	return c.store.memory.Load().full()

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
@@ -25,7 +27,7 @@ const testMemory = 1 << 20
 // limitMemory returns the live heap, in percent of the limit, for the test to set.
 func limitMemory(s *Store) *atomic.Uint64 {
 	var percent atomic.Uint64
-	s.memory.Store(&memory{limit: testMemory, live: func() uint64 { return testMemory * percent.Load() / 100 }})
+	s.memory.Store(&memory{limit: testMemory, collect: func() {}, live: func() uint64 { return testMemory * percent.Load() / 100 }})
 	return &percent
 }
 
@@ -60,6 +62,8 @@ func TestMemoryThatIsShortStopsTemplatesFirstAndTheirWorksLater(t *testing.T) {
 	live := limitMemory(store)
 	templates := openConfigMaps(t, store)
 	works, _ := openCached(t, store, workv1alpha1.Resource("works"))
+	bindings, _ := openCached(t, store, workv1alpha1.Resource("resourcebindings"))
+	snapshots, _ := openCached(t, store, fleetv1alpha1.Resource("clusterrolloutsnapshots"))
 
 	live.Store(50)
 	must(t, templates.create(0, 1))
@@ -71,10 +75,13 @@ func TestMemoryThatIsShortStopsTemplatesFirstAndTheirWorksLater(t *testing.T) {
 		t.Errorf("an update that grows gave %v", err)
 	}
 	must(t, works.create(3, 1))
+	must(t, bindings.create(5, 1))
+	must(t, snapshots.create(6, 1))
 
 	live.Store(76)
 	wantError(t, works.create(4, 1), "apiserver.resources.limits.memory")
 	must(t, templates.edit(0, func(m *corev1.ConfigMap) { m.DeletionTimestamp = new(metav1.Now()) }))
+	must(t, bindings.edit(5, func(m *corev1.ConfigMap) { m.BinaryData = noise(2 * slack) }))
 	must(t, templates.remove(1))
 
 	live.Store(50)
@@ -141,6 +148,56 @@ func TestACacheThatDropsItsHistoryEndsItsWatchesAndLosesNothing(t *testing.T) {
 	}
 	if stats, err := c.Stats(t.Context()); err != nil || stats.ObjectCount != 1 {
 		t.Errorf("the statistics are %+v, with %v", stats, err)
+	}
+}
+
+func TestMemoryStaysFullUntilAReplacedCacheIsFilledAndMeasured(t *testing.T) {
+	store, err := newFixture(t).open("")
+	must(t, err)
+	c, cache := openCached(t, store, corev1.Resource("configmaps"))
+	must(t, c.create(0, testMemory/100))
+	first := cache.current.Load()
+	await(t, "the cache to see it", func() bool { return first.history.Load() > 0 })
+
+	store.memory.Store(&memory{
+		limit: testMemory,
+		live: func() uint64 {
+			if cache.current.Load() != first {
+				return 0 // A new cache is empty at first.
+			}
+			return testMemory
+		},
+		collect: func() {
+			if err := c.create(1, 1); !IsFull(err) || !cache.current.Load().cacher.Ready() {
+				t.Errorf("the heap is measured before the cache is filled, or a create before that gave %v", err)
+			}
+		},
+	})
+	must(t, store.freeMemory(t.Context()))
+	must(t, c.create(1, 1))
+}
+
+func TestACacheIsReplacedAmidWritesThatItsWatchersDoNotRead(t *testing.T) {
+	store, err := newFixture(t).open("")
+	must(t, err)
+	c, cache := openCached(t, store, corev1.Resource("configmaps"))
+	for round := range 5 {
+		stuck, err := c.Watch(t.Context(), "/c/", storage.ListOptions{Recursive: true, Predicate: storage.Everything})
+		must(t, err)
+		var writes errgroup.Group
+		writes.SetLimit(50)
+		for n := range 300 {
+			writes.Go(func() error { return c.create(round*1000+n, 1) })
+		}
+		must(t, cache.replace(t.Context()))
+		must(t, writes.Wait())
+		for range stuck.ResultChan() { // It ends.
+		}
+		var all corev1.ConfigMapList
+		must(t, c.GetList(t.Context(), "/c/", storage.ListOptions{Recursive: true, Predicate: storage.Everything}, &all))
+		if want := (round + 1) * 300; len(all.Items) != want {
+			t.Fatalf("%d objects are listed, want %d", len(all.Items), want)
+		}
 	}
 }
 

@@ -1,12 +1,15 @@
 package storage
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
@@ -39,6 +42,8 @@ type generation struct {
 	// history counts the bytes of the changes that it has seen since it was filled, and so is at least what it keeps of them.
 	history *atomic.Int64
 	began   time.Time
+	// starve ends its watch of etcd, and refuses it another.
+	starve context.CancelFunc
 	// filledIn is how long it took to fill, and nil until then.
 	filledIn atomic.Pointer[time.Duration]
 }
@@ -58,7 +63,7 @@ func (s *Store) cached(
 		Versioner: etcd.Versioner(), GroupResource: config.GroupResource, EventsHistoryWindow: config.EventsHistoryWindow, Codec: config.Codec,
 		ResourcePrefix: prefix, KeyFunc: key, NewFunc: newObject, NewListFunc: newList, GetAttrsFunc: attributes, IndexerFuncs: triggers, Indexers: indexers,
 	}}
-	if err := c.replace(); err != nil {
+	if _, err := c.renew(); err != nil {
 		disconnect()
 		return nil, nil, err
 	}
@@ -73,20 +78,35 @@ func (s *Store) cached(
 	}), nil
 }
 
-// replace starts a new cache, and ends the old one and its watches. To clients that is like a restart of the server, except that
-// writes and plain reads go on.
-func (c *watchCache) replace() error {
+// replace starts a new cache, ends the old one and its watches, and returns when the new one is filled. Until then writes and gets
+// go on, and watches and most lists are told to retry.
+func (c *watchCache) replace(ctx context.Context) error {
+	old, err := c.renew()
+	if err != nil || old == nil {
+		return err
+	}
+	// A Cacher that is stopped amid changes can block for ever on its queue of events, with its watches open and silent. One that
+	// has lost its source is not ready, and queues nothing.
+	old.starve()
+	err = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return !old.cacher.Ready(), nil })
+	old.stop()
+	return cmp.Or(err, c.current.Load().cacher.Wait(ctx))
+}
+
+// renew makes a new generation the current one. It returns the one before, if there is one to stop.
+func (c *watchCache) renew() (old *generation, err error) {
 	c.replacing.Lock()
 	defer c.replacing.Unlock()
 	if c.destroyed {
-		return nil
+		return nil, nil
 	}
-	next := &generation{history: new(atomic.Int64), began: time.Now()}
+	fed, starve := context.WithCancel(context.Background())
+	next := &generation{history: new(atomic.Int64), began: time.Now(), starve: starve}
 	config := c.config
-	config.Storage = feed{Interface: c.Interface, cache: c, history: next.history}
-	var err error
+	config.Storage = feed{Interface: c.Interface, cache: c, history: next.history, fed: fed}
 	if next.cacher, err = cacher.NewCacherFromConfig(config); err != nil {
-		return err
+		starve()
+		return nil, err
 	}
 	next.CacheDelegator = cacher.NewCacheDelegator(next.cacher, c.Interface)
 	go func() {
@@ -95,15 +115,13 @@ func (c *watchCache) replace() error {
 			next.filledIn.Store(new(time.Since(next.began)))
 		}
 	}()
-	if old := c.current.Swap(next); old != nil {
-		old.stop()
-	}
-	return nil
+	return c.current.Swap(next), nil
 }
 
 func (g *generation) stop() {
 	g.CacheDelegator.Stop()
 	g.cacher.Stop()
+	g.starve()
 }
 
 func (c *watchCache) Get(ctx context.Context, key string, options storage.GetOptions, out runtime.Object) error {
@@ -141,12 +159,28 @@ type feed struct {
 	storage.Interface
 	cache   *watchCache
 	history *atomic.Int64
+	// fed ends when the generation is to get no more changes.
+	fed context.Context
 }
 
 type historyKey struct{}
 
+var errReplaced = errors.New("the watch cache has been replaced")
+
 func (f feed) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
-	return f.Interface.Watch(context.WithValue(ctx, historyKey{}, f.history), key, options)
+	if f.fed.Err() != nil {
+		return nil, errReplaced
+	}
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, historyKey{}, f.history))
+	context.AfterFunc(f.fed, cancel)
+	return f.Interface.Watch(ctx, key, options)
+}
+
+func (f feed) GetList(ctx context.Context, key string, options storage.ListOptions, out runtime.Object) error {
+	if f.fed.Err() != nil {
+		return errReplaced
+	}
+	return f.Interface.GetList(ctx, key, options, out)
 }
 
 // EnableResourceSizeEstimation is called by each generation, and etcd's storage allows it only once.
