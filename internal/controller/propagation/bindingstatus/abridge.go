@@ -24,8 +24,11 @@ const (
 )
 
 // abridge returns the items with less detail, if they have too much together. Their verdicts and reasons stay as they are, and the
-// Works have all the detail.
-func abridge(items []workv1alpha2.AggregatedStatusItem, preserved []policyv1alpha1.StatePreservationRule) []workv1alpha2.AggregatedStatusItem {
+// Works have all the detail. So does a status from which runFailed would otherwise read something else, since a failed run that is not
+// known for one is started again elsewhere.
+func abridge(
+	items []workv1alpha2.AggregatedStatusItem, preserved []policyv1alpha1.StatePreservationRule, runFailed func(*runtime.RawExtension) bool,
+) []workv1alpha2.AggregatedStatusItem {
 	total := 0
 	for i := range items {
 		total += detailOf(&items[i])
@@ -48,7 +51,9 @@ func abridge(items []workv1alpha2.AggregatedStatusItem, preserved []policyv1alph
 			item.Drift = &drift
 		}
 		if excess := detailOf(item) - share; excess > 0 && item.Status != nil {
-			item.Status = &runtime.RawExtension{Raw: shrink(item.Status.Raw, excess, preserved)}
+			if shrunk := (&runtime.RawExtension{Raw: shrink(item.Status.Raw, excess, preserved)}); runFailed(shrunk) == runFailed(item.Status) {
+				item.Status = shrunk
+			}
 		}
 	}
 	return items
@@ -82,8 +87,8 @@ type verdict struct {
 	Type   string `json:"type"`
 }
 
-// shrink takes at least excess bytes out of a status if it can: first all of its conditions but their verdicts, and then its
-// largest other fields. It leaves a field whole if a rule for preserving state may read it.
+// shrink takes at least excess bytes out of a status if it can: first all of its conditions but their verdicts, and then the long
+// values in its other fields, from the largest field down. It leaves a field whole if a rule for preserving state may read it.
 func shrink(status []byte, excess int, preserved []policyv1alpha1.StatePreservationRule) []byte {
 	const conditions = "conditions"
 	var fields map[string]json.RawMessage
@@ -91,7 +96,9 @@ func shrink(status []byte, excess int, preserved []policyv1alpha1.StatePreservat
 		return status
 	}
 	read := func(name string) bool {
-		return slices.ContainsFunc(preserved, func(rule policyv1alpha1.StatePreservationRule) bool { return strings.Contains(rule.JSONPath, name) })
+		return slices.ContainsFunc(preserved, func(rule policyv1alpha1.StatePreservationRule) bool {
+			return strings.Contains(rule.JSONPath, name) || strings.Contains(rule.JSONPath, "..") || strings.Contains(rule.JSONPath, "*")
+		})
 	}
 	var verdicts []verdict
 	if !read(conditions) && json.Unmarshal(fields[conditions], &verdicts) == nil {
@@ -101,11 +108,29 @@ func shrink(status []byte, excess int, preserved []policyv1alpha1.StatePreservat
 	}
 	largestFirst := func(a, b string) int { return cmp.Or(len(fields[b])-len(fields[a]), cmp.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(fields), largestFirst) {
-		if excess > 0 && name != conditions && !read(name) && len(fields[name]) > shortValue {
+		if excess > 0 && name != conditions && !read(name) {
 			excess -= len(fields[name])
-			delete(fields, name)
+			keepShortValues(fields, name)
+			excess += len(fields[name])
 		}
 	}
 	shrunk, _ := json.Marshal(fields) // The values have been parsed.
 	return shrunk
+}
+
+// keepShortValues reduces a field to the short values in it, such as a phase beside a long message. It deletes a field that has none,
+// or very many.
+func keepShortValues(fields map[string]json.RawMessage, name string) {
+	if len(fields[name]) <= shortValue {
+		return
+	}
+	var inner map[string]json.RawMessage
+	_ = json.Unmarshal(fields[name], &inner) // What is no object has no inner values.
+	for key := range inner {
+		keepShortValues(inner, key)
+	}
+	fields[name], _ = json.Marshal(inner)
+	if len(inner) == 0 || len(fields[name]) > leastShare {
+		delete(fields, name)
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/skein-dev/skein/internal/plan/interpreter"
+	"github.com/skein-dev/skein/internal/plan/interpreter/operators"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -33,18 +34,35 @@ func wordyItems(clusters int) []workv1alpha2.AggregatedStatusItem {
 	return items
 }
 
+func neverFailed(*runtime.RawExtension) bool { return false }
+
+func TestAFailedRunIsStillKnownForOne(t *testing.T) {
+	long := strings.Repeat("x", 2000)
+	kind := schema.GroupVersionKind{Group: "sparkoperator.k8s.io", Version: "v1beta2", Kind: "SparkApplication"}
+	spark := operators.Extend(kind.GroupKind(), interpreter.NewRegistry().For(kind))
+	items := wordyItems(1000)
+	items[0].Status.Raw = fmt.Appendf(nil, `{"applicationState":{"errorMessage":%q,"state":"FAILED"}}`, long)
+	if status := abridge(items, nil, spark.RunFailed)[0].Status; string(status.Raw) != `{"applicationState":{"state":"FAILED"}}` || !spark.RunFailed(status) {
+		t.Errorf("the status became %s", status.Raw)
+	}
+	byMessage := func(status *runtime.RawExtension) bool { return strings.Contains(string(status.Raw), long) }
+	if status := abridge(items, nil, byMessage)[0].Status; !byMessage(status) {
+		t.Errorf("a verdict that rests on a long value is lost from %s", status.Raw)
+	}
+}
+
 func TestAFewClustersKeepAllTheirDetail(t *testing.T) {
-	if !reflect.DeepEqual(abridge(wordyItems(20), nil), wordyItems(20)) {
+	if !reflect.DeepEqual(abridge(wordyItems(20), nil, neverFailed), wordyItems(20)) {
 		t.Error("the items were changed")
 	}
 }
 
 func TestWhatAFailoverPreservesIsNotAbridged(t *testing.T) {
-	for path, field := range map[string]string{"{.failedIndexes}": `"failedIndexes"`, "{.conditions[0].message}": `"message"`} {
-		if status := abridge(wordyItems(200), nil)[0].Status.Raw; strings.Contains(string(status), field) {
+	for path, field := range map[string]string{"{.failedIndexes}": `"failedIndexes"`, "{.conditions[0].message}": `"message"`, "{..id}": `"failedIndexes"`} {
+		if status := abridge(wordyItems(200), nil, neverFailed)[0].Status.Raw; strings.Contains(string(status), field) {
 			t.Errorf("with no rule, the status has %s", field)
 		}
-		status := abridge(wordyItems(200), []policyv1alpha1.StatePreservationRule{{JSONPath: path}})[0].Status.Raw
+		status := abridge(wordyItems(200), []policyv1alpha1.StatePreservationRule{{JSONPath: path}}, neverFailed)[0].Status.Raw
 		if !strings.Contains(string(status), field) {
 			t.Errorf("with a rule for %s, the status lacks %s", path, field)
 		}
@@ -53,7 +71,7 @@ func TestWhatAFailoverPreservesIsNotAbridged(t *testing.T) {
 
 func TestAThousandClustersFitABindingAndKeepTheirVerdicts(t *testing.T) {
 	given := wordyItems(1000)
-	items := abridge(given, nil)
+	items := abridge(given, nil, neverFailed)
 	if !reflect.DeepEqual(given, wordyItems(1000)) {
 		t.Error("the input was changed, which the cache of Works shares")
 	}

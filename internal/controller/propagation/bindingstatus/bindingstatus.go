@@ -193,8 +193,9 @@ func (r *Reconciler) clear(ctx context.Context, key template.Key) error {
 func (r *Reconciler) reportToBinding(ctx context.Context, b workv1alpha2.Binding, t *template.Template, s summary) error {
 	before := b.GetStatus().AggregatedStatus
 	setUnhealthySince(s.items, before, r.clock.Now())
+	items := abridge(s.items, bindingmeta.PreservationRules(b.GetSpec()), r.interpreters.For(t.GroupVersionKind()).RunFailed)
 	copies := statuswriter.Copies{
-		Placed: abridge(s.items, bindingmeta.PreservationRules(b.GetSpec())), Retained: s.retained, FullyApplied: s.fullyApplied, Generation: t.GetGeneration(), Revision: r.hub.Templates.Revision(t),
+		Placed: items, Retained: s.retained, FullyApplied: s.fullyApplied, Generation: t.GetGeneration(), Revision: r.hub.Templates.Revision(t),
 	}
 	if err := r.statuses.Copies(ctx, b, t, copies); err != nil {
 		return err

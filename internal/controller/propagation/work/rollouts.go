@@ -49,8 +49,10 @@ func (r *Reconciler) deferred(b workv1alpha2.Binding, t *template.Template, clus
 	folded := bindingmeta.RecordOf(b).Folded
 	for _, user := range b.GetSpec().RequiredBy {
 		theirs := r.hub.Bindings.Get(user.Namespace, user.Name)
-		needs := slices.ContainsFunc(user.Clusters, there) ||
-			folded && theirs != nil && slices.ContainsFunc(bindingmeta.Footprint(theirs.GetSpec()), there) && bindingmeta.RecordOf(theirs).Needs(t.Key(), cluster)
+		needs := slices.ContainsFunc(user.Clusters, there)
+		if folded && theirs != nil { // The list then says neither that a user is in the cluster, nor that it is not.
+			needs = slices.ContainsFunc(bindingmeta.Footprint(theirs.GetSpec()), there) && bindingmeta.RecordOf(theirs).Needs(t.Key(), cluster)
+		}
 		if !needs {
 			continue
 		}
