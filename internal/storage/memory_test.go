@@ -191,7 +191,8 @@ func TestACacheIsReplacedAmidWritesThatItsWatchersDoNotRead(t *testing.T) {
 		}
 		must(t, cache.replace(t.Context()))
 		must(t, writes.Wait())
-		for range stuck.ResultChan() { // It ends.
+		for open := true; open; { // The old watch must end.
+			_, open = <-stuck.ResultChan()
 		}
 		var all corev1.ConfigMapList
 		must(t, c.GetList(t.Context(), "/c/", storage.ListOptions{Recursive: true, Predicate: storage.Everything}, &all))

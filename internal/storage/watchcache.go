@@ -119,7 +119,7 @@ func (c *watchCache) renew() (old *generation, err error) {
 }
 
 func (g *generation) stop() {
-	g.CacheDelegator.Stop()
+	g.Stop()
 	g.cacher.Stop()
 	g.starve()
 }

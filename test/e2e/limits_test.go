@@ -111,7 +111,8 @@ func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
 	server.fleet.kubectl("get", "configmap", fmt.Sprint("c", stored-1))
 	requireWithinLimit("after a restart")
 
-	for ; create(fmt.Sprint("c", stored)) == nil && stored < limitMiB; stored++ { // A new process may have a little more room.
+	for stored < limitMiB && create(fmt.Sprint("c", stored)) == nil { // A new process may have a little more room.
+		stored++
 	}
 	configMaps := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns)
 	for n := range stored / 2 {
