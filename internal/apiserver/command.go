@@ -3,6 +3,7 @@ package apiserver
 import (
 	"errors"
 	"flag"
+	"math"
 	"net"
 	"os"
 	"runtime/debug"
@@ -31,6 +32,7 @@ type options struct {
 	certFile, keyFile    string
 	dataDir              string
 	quota                resource.QuantityValue
+	memoryLimit          uint64 // in bytes, or 0 if the store need not keep within one
 	etcd                 storagebackend.TransportConfig
 	etcdDedicated        bool
 	allowEmptyStore      bool
@@ -67,6 +69,10 @@ func NewCommand() *cobra.Command {
 			}
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(gcPercent)
+			}
+			if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // A negative argument only reads GOMEMLIMIT.
+				debug.SetMemoryLimit(limit / 10 * 9) // The chart sets it to the pod's limit, which also counts memory that Go does not.
+				o.memoryLimit = uint64(limit)
 			}
 			return o.run(cmd.Context())
 		},

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,9 +64,8 @@ func (o *options) run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go store.Maintain(ctx)
-	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // A negative argument only reads GOMEMLIMIT.
-		debug.SetMemoryLimit(limit / 10 * 9) // The chart sets it to the pod's limit, which also counts memory that Go does not.
-		go store.KeepWithin(ctx, uint64(limit))
+	if o.memoryLimit > 0 {
+		go store.KeepWithin(ctx, o.memoryLimit)
 	}
 	return o.serve(ctx, host, store)
 }
