@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -39,6 +40,7 @@ type options struct {
 	encryptionConfig     string
 	admitTemplatesOnHost bool
 	maxUserQPS           int
+	warningBudget        time.Duration
 	audit                genericoptions.AuditOptions
 }
 
@@ -54,7 +56,7 @@ func (o *options) permissions() (granted []storage.Permission) {
 
 // NewCommand returns the command that runs the server until its context ends.
 func NewCommand() *cobra.Command {
-	o := options{quota: resource.QuantityValue{Quantity: resource.MustParse("8Gi")}, audit: *genericoptions.NewAuditOptions()}
+	o := options{quota: resource.QuantityValue{Quantity: resource.MustParse("8Gi")}, warningBudget: 2 * time.Second, audit: *genericoptions.NewAuditOptions()}
 	cmd := &cobra.Command{
 		Use:          "apiserver",
 		Short:        "Serve Skein's API groups and the fleet endpoint",

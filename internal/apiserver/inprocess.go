@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"net"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -21,5 +22,6 @@ type InProcess struct {
 func (p InProcess) Run(ctx context.Context) error {
 	o := options{kubeconfig: p.Kubeconfig, listener: p.Listener, certFile: p.CertFile, keyFile: p.KeyFile, dataDir: p.DataDir, maxUserQPS: 500}
 	o.quota.Quantity = resource.MustParse("1Gi")
+	o.warningBudget = 20 * time.Second // It shares its CPU with other servers, and its warnings should not depend on their load.
 	return o.run(ctx)
 }

@@ -207,6 +207,7 @@ func (o *options) addAdmission(
 		Authorizer:           fleetAuthorizer,
 		Tenants:              directory,
 		FleetUID:             uid,
+		WarningBudget:        o.warningBudget,
 	})
 	return directory, config.AddPostStartHook("fleet-namespaces", func(ctx genericapiserver.PostStartHookContext) error {
 		createDefaultNamespace(ctx, kubeClient)

@@ -6,6 +6,7 @@ package admit
 import (
 	"context"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,6 +41,8 @@ type Config struct {
 	// Authorizer is the fleet endpoint's.
 	Authorizer authorizer.UnconditionalAuthorizer
 	FleetUID   types.UID
+	// WarningBudget is the most time that computing warnings may add to a write.
+	WarningBudget time.Duration
 }
 
 // New returns the chain of plugins.
@@ -61,7 +64,7 @@ func New(c Config) admission.Interface {
 			clusters:     c.Skein.ClusterV1alpha1().Clusters(),
 			reservations: c.Fleet.CoordinationV1().Leases(metav1.NamespaceDefault),
 		},
-		policyWarnings{writes, c.Authorizer, c.Fleet.Discovery(), c.Metadata, c.Skein, c.Tenants},
+		policyWarnings{writes, c.Authorizer, c.Fleet.Discovery(), c.Metadata, c.Skein, c.Tenants, c.WarningBudget},
 		// Last, so that a refused object leaves no namespace behind.
 		namespaces{
 			Handler:   admission.NewHandler(admission.Create, admission.Delete),

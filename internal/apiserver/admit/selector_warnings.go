@@ -27,10 +27,10 @@ const matchesNothing = "matches no template in the fleet yet: apply the template
 // checkSelectors gives one warning for all the selectors, since a policy that comes before its chart has many that match nothing.
 func (p policyWarnings) checkSelectors(ctx context.Context, a admission.Attributes, selectors []policyv1alpha1.ResourceSelector) (err error) {
 	var problems []string
-	indexes := map[string][]string{}
+	indexes, known := map[string][]string{}, servedKinds{}
 	for i := 0; i < len(selectors) && err == nil; i++ {
 		var problem string
-		if problem, err = p.checkSelector(ctx, a, &selectors[i]); problem == "" {
+		if problem, err = p.checkSelector(ctx, a, &selectors[i], known); problem == "" {
 			continue
 		}
 		if indexes[problem] == nil {
@@ -47,12 +47,14 @@ func (p policyWarnings) checkSelectors(ctx context.Context, a admission.Attribut
 	return err
 }
 
-func (p policyWarnings) checkSelector(ctx context.Context, a admission.Attributes, s *policyv1alpha1.ResourceSelector) (problem string, err error) {
+func (p policyWarnings) checkSelector(
+	ctx context.Context, a admission.Attributes, s *policyv1alpha1.ResourceSelector, known servedKinds,
+) (problem string, err error) {
 	namespace := cmp.Or(a.GetNamespace(), s.Namespace)
 	kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind)
 	var served *metav1.APIResource
 	if !claim.IsWildcard(s) {
-		switch served, err = p.resourceOf(ctx, kind); {
+		switch served, err = p.resourceOf(ctx, kind, known); {
 		case err != nil:
 			return "", err
 		case served == nil:
@@ -104,18 +106,24 @@ func (p policyWarnings) findsNone(
 	return err == nil && len(found.Items) == 0, err
 }
 
+// servedKinds holds what discovery answered for one policy, whose selectors often name the same few group versions.
+type servedKinds map[schema.GroupVersion][]metav1.APIResource
+
 // resourceOf returns the resource that serves a kind, or nil.
-func (p policyWarnings) resourceOf(ctx context.Context, kind schema.GroupVersionKind) (*metav1.APIResource, error) {
-	list, err := p.discovery.ServerResourcesForGroupVersionWithContext(ctx, kind.GroupVersion().String())
-	if apierrors.IsNotFound(err) {
-		return nil, nil
+func (p policyWarnings) resourceOf(ctx context.Context, kind schema.GroupVersionKind, known servedKinds) (*metav1.APIResource, error) {
+	resources, asked := known[kind.GroupVersion()]
+	if !asked {
+		switch list, err := p.discovery.ServerResourcesForGroupVersionWithContext(ctx, kind.GroupVersion().String()); {
+		case err == nil:
+			resources = list.APIResources
+		case !apierrors.IsNotFound(err):
+			return nil, err
+		}
+		known[kind.GroupVersion()] = resources
 	}
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") })
+	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") })
 	if i < 0 {
 		return nil, nil
 	}
-	return &list.APIResources[i], nil
+	return &resources[i], nil
 }

@@ -27,9 +27,6 @@ import (
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
-// warningBudget is the most time that computing warnings may add to a write.
-const warningBudget = 2 * time.Second
-
 // policyWarnings warns a policy's author about clusters, kinds and templates that the policy names and that do not exist, or are
 // outside its Tenant. It refuses nothing, since that may change.
 type policyWarnings struct {
@@ -39,6 +36,7 @@ type policyWarnings struct {
 	fleet      metadata.Interface
 	skein      versioned.Interface
 	tenants    *teams.Directory
+	budget     time.Duration
 }
 
 func (p policyWarnings) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
@@ -49,7 +47,7 @@ func (p policyWarnings) Validate(ctx context.Context, a admission.Attributes, _ 
 	if before, ok := referencesOf(a.GetOldObject()); ok && equality.Semantic.DeepEqual(before, named) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, warningBudget)
+	ctx, cancel := context.WithTimeout(ctx, p.budget)
 	defer cancel()
 	if err := p.warn(ctx, a, named); err != nil {
 		klog.FromContext(ctx).V(2).Info("Gave up checking what a policy names", "policy", klog.KRef(a.GetNamespace(), a.GetName()), "err", err)
