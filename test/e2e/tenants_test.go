@@ -79,10 +79,15 @@ func TestATeamIsOnboardedByOneCommandAndSeesOnlyItsOwn(t *testing.T) {
 	e.host.skein("tenant", "create", e.ns, "-n", e.ns, "--clusters", "member1")
 	var events []string
 	for event := range watch.ResultChan() {
-		if events = append(events, string(event.Type)+" "+event.Object.(metav1.Object).GetName()); event.Type == "DELETED" {
-			watch.Stop()
+		cluster, ok := event.Object.(metav1.Object)
+		if !ok {
+			t.Fatalf("the team's watch of Clusters ended after %q with %v", events, event.Object)
+		}
+		if events = append(events, string(event.Type)+" "+cluster.GetName()); event.Type == "DELETED" {
+			break // A watch that is read after Stop may report its closed connection as an error.
 		}
 	}
+	watch.Stop()
 	if !slices.Contains(events, "DELETED member2") || slices.Contains(events, "ADDED member3") {
 		t.Errorf("the team's watch of Clusters has %q", events)
 	}
