@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skein-dev/skein/internal/cli/membership"
+	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 type registerFlags struct {
@@ -75,7 +77,7 @@ func (f *registerFlags) register(ctx context.Context, name string) (*membership.
 	switch {
 	case !f.member.given():
 		return nil, errors.New("say which cluster to register, with --cluster-kubeconfig or --cluster-context")
-	case f.image == "":
+	case f.image == "" && version.Image == "":
 		return nil, errors.New("say which image the agent runs, with --image")
 	case f.useAccount && (len(f.caHashes) > 0 || f.certRotation):
 		return nil, errors.New("--service-account uses no certificate: leave out --ca-cert-hash and --cert-rotation")
@@ -86,7 +88,7 @@ func (f *registerFlags) register(ctx context.Context, name string) (*membership.
 		return nil, errors.New("labels, taints and location come from the token: give them to `skein token create`")
 	}
 
-	registration := membership.Registration{Name: name, Image: f.image, Controllers: []string{"*"}, Namespace: f.namespace, Replace: f.replace}
+	registration := membership.Registration{Name: name, Image: cmp.Or(f.image, version.Image), Controllers: []string{"*"}, Namespace: f.namespace, Replace: f.replace}
 	if f.certRotation {
 		registration.Controllers = append(registration.Controllers, "certRotation")
 	}

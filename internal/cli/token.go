@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -52,7 +54,11 @@ from the flags given here: its own administrator has no say in them.`,
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(cmd.ErrOrStderr(), "Run this where the member can be reached, adding --cluster-kubeconfig FILE and --image IMAGE:")
+		missing := "--cluster-kubeconfig FILE"
+		if version.Image == "" {
+			missing += " and --image IMAGE"
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Run this where the member can be reached, adding %s:\n", missing)
 		fmt.Fprintf(cmd.OutOrStdout(), "skein register %s --server %s --token %s --ca-cert-hash %s\n",
 			args[0], invitation.Server, invitation.Token, strings.Join(invitation.CAHashes, ","))
 		return nil

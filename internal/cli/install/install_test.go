@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 const external = `etcd: {servers: ["https://a:2379", "https://b:2379"], secret: etcd}`
@@ -81,6 +83,28 @@ func TestAnUpgradeDoesNotBringBackALimitThatWasRemoved(t *testing.T) {
 	}
 	if got, err := (Options{Values: record, recorded: true}).merge(); err != nil || !reflect.DeepEqual(got, installed) {
 		t.Errorf("got %v and %v, want %v", got, err, installed)
+	}
+}
+
+func TestAReleaseInstallsItsOwnImageUnlessAnotherWasChosen(t *testing.T) {
+	const own, earlier = "registry.example/skein:v1.1.0", "registry.example/skein:v1.0.0"
+	version.Image = own
+	t.Cleanup(func() { version.Image = "" })
+	for name, c := range map[string]struct {
+		options Options
+		want    string
+	}{
+		"a new installation":      {Options{recorded: true}, own},
+		"the chart's values.yaml": {Options{Values: []byte(`image: ""`)}, own},
+		"an upgrade":              {Options{Values: []byte("image: " + earlier), recorded: true}, own},
+		"an installed mirror":     {Options{Values: []byte("image: mirror/skein:v1.0.0"), recorded: true}, "mirror/skein:v1.0.0"},
+		"--values":                {Options{Values: []byte("image: " + earlier)}, earlier},
+		"--image":                 {Options{Image: earlier, recorded: true}, earlier},
+		"--set":                   {Options{Set: []string{"image=" + earlier}, recorded: true}, earlier},
+	} {
+		if got, err := c.options.merge(); err != nil || got["image"] != c.want {
+			t.Errorf("%s: got %v and %v, want %s", name, got["image"], err, c.want)
+		}
 	}
 }
 

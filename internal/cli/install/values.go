@@ -15,13 +15,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/skein-dev/skein/artifacts"
+	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 // Options say what to install.
 type Options struct {
 	// Values override the chart's defaults, in YAML or JSON. If they are nil, an upgrade keeps the installed values.
 	Values []byte
-	// Image, if set, replaces the one in the values.
+	// Image, if set, replaces the one in the values. Where neither names one, a release installs its own.
 	Image string
 	// Set replaces single values after that. Each is PATH=YAML, such as pull.enabled=true.
 	Set []string
@@ -50,8 +51,12 @@ func (o Options) merge() (values, error) {
 	if given == nil { // an empty document
 		given = values{}
 	}
-	if o.Image != "" {
+	image, _ := given["image"].(string)
+	switch {
+	case o.Image != "":
 		given["image"] = o.Image
+	case o.recorded || given["image"] == nil || given["image"] == "":
+		given["image"] = version.ImageAfter(image)
 	}
 	if o.recorded {
 		var merged values
