@@ -54,6 +54,7 @@ func New(c Config) admission.Interface {
 		hostAdmission{c.HostAdmission, c.AdmitTemplatesOnHost},
 		confineAgents{admission.NewHandler(admission.Create, admission.Update, admission.Delete, admission.Connect)},
 		deletionProtection{admission.NewHandler(admission.Delete)},
+		runRecords{admission.NewHandler(admission.Delete), c.Skein.ClusterV1alpha1().Clusters()},
 		deliverable{writes},
 		mayOverride{writes, c.Authorizer},
 		mayPropagate{writes, c.Authorizer},

@@ -211,7 +211,7 @@ func (in Input) wouldRedirect(work *workv1alpha1.Work) error {
 }
 
 // getsNoNewCopy reports whether a template must not be sent to any further cluster:
-// it is being deleted, or is a finished Job, which would run again.
+// it is being deleted, or is a finished Job or Pod, which would run again.
 func getsNoNewCopy(t *template.Template) bool {
 	return t.GetDeletionTimestamp() != nil || !t.OnHost && placement.Finished(t)
 }

@@ -38,7 +38,7 @@ type Input struct {
 	// Status and Generation are the stored binding's.
 	Status     *workv1alpha2.ResourceBindingStatus
 	Generation int64
-	// Finished is true for a Job that has completed or failed, and would only run again if it were moved.
+	// Finished is true for a Job that has completed or failed, or a Pod that has succeeded, which would only run again if it were moved.
 	Finished bool
 	// Ended names the clusters in which a Job's copy has finished, even if it still runs in others.
 	Ended sets.Set[string]

@@ -119,6 +119,8 @@ func (pod) Aggregate(_ context.Context, in Aggregation) (map[string]any, error) 
 	}
 	status := corev1.PodStatus{Phase: corev1.PodPending, QOSClass: before.QOSClass}
 	switch {
+	case PodSucceeded(in.Template): // It stays so while a member is down.
+		status.Phase = corev1.PodSucceeded
 	case slices.ContainsFunc(s.members, inPhase(corev1.PodFailed)):
 		status.Phase = corev1.PodFailed
 	case s.everywhere(inPhase(corev1.PodSucceeded)):

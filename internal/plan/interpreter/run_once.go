@@ -22,6 +22,12 @@ func RunsOnce(obj *unstructured.Unstructured) bool {
 	return kind == jobKind || kind == podKind && (restart == corev1.RestartPolicyNever || restart == corev1.RestartPolicyOnFailure)
 }
 
+// PodSucceeded reports whether an object is a Pod that does not restart, and has succeeded. Failed is not as final: a kubelet also
+// gives that phase to a pod that it evicts, or that is deleted.
+func PodSucceeded(obj *unstructured.Unstructured) bool {
+	return textAt(obj.Object["status"], "phase") == string(corev1.PodSucceeded) && obj.GroupVersionKind().GroupKind() == podKind && RunsOnce(obj)
+}
+
 // outcome is the part of a Job's or a Pod's status that says whether it has ended.
 type outcome struct {
 	Phase      corev1.PodPhase `json:"phase"`

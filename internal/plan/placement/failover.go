@@ -70,8 +70,12 @@ func externalScheduler(in schedule.Input) schedule.Result {
 	return result
 }
 
-// Finished reports whether a template is a Job that has completed or failed. Such a Job is never evicted, because it would run again.
+// Finished reports whether a template is a Job that has completed or failed, or a Pod that has succeeded. It is never evicted,
+// because it would run again.
 func Finished(t *template.Template) bool {
+	if interpreter.PodSucceeded(t.Unstructured) {
+		return true
+	}
 	var job batchv1.Job
 	return t.Key().Group == batchv1.GroupName && t.GetKind() == "Job" &&
 		runtime.DefaultUnstructuredConverter.FromUnstructured(t.Object, &job) == nil &&

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/cli/review"
@@ -183,6 +184,56 @@ func TestAJobRunsAgainOnlyIfItIsKnownNotToHaveFinished(t *testing.T) {
 	if east.Get("jobs/default/quick") != nil || east.Get("jobs/default/unseen") != nil {
 		t.Errorf("A finished Job was made again:\n%s", h.Writes(hubtest.Match{Target: "east", Resource: "jobs"}))
 	}
+}
+
+func TestARunIsNotRepeatedByDeletingItsWorkOrByMovingIt(t *testing.T) {
+	h, east, west := start(t)
+	const podRef, jobRef, podBinding = "pods/default/once", "jobs/default/batch", "resourcebindings/default/once-pod"
+	const selectors = "{apiVersion: v1, kind: Pod}, {apiVersion: batch/v1, kind: Job}"
+	podWork, jobWork, serverWork := workInEast("", "Pod", "once"), workInEast("batch", "Job", "batch"), workInEast("", "Pod", "server")
+	h.Fleet.Apply(pod("once", "restartPolicy: Never,") + pod("server", "") + policy(selectors, to("east")) +
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: batch}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}}")
+	for _, work := range []string{podWork, jobWork, serverWork} {
+		h.Fleet.Await(work, condition("Applied", "status"), "True")
+	}
+	wantKept := func(works ...string) {
+		t.Helper()
+		for _, work := range works {
+			if err := h.Fleet.TryDelete(work, metav1.DeletePropagationBackground); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "delete the template instead") {
+				t.Fatalf("Deleting %s gives %v", work, err)
+			}
+		}
+	}
+
+	t.Log("They finish, and the hub has yet to hear of it.")
+	h.StopControllers()
+	east.PatchStatus(podRef, "{phase: Succeeded}")
+	east.PatchStatus(jobRef, finished)
+	wantKept(podWork, jobWork)
+	h.StartControllers()
+
+	t.Log("The member removes the Pod, so that only its Work knows of it.")
+	h.Fleet.Await(podRef, "{.status.phase}", "Succeeded")
+	east.Delete(podRef)
+	h.Fleet.Await(podWork, condition("Applied", "reason"), "Finished")
+	wantKept(podWork)
+
+	t.Log("A Pod that restarts is made again, and moves.")
+	first := east.Get("pods/default/server").GetUID()
+	h.Fleet.Delete(serverWork)
+	h.Eventually("it is made again", func() bool { p := east.Get("pods/default/server"); return p != nil && p.GetUID() != first })
+	h.Fleet.Apply(policy(selectors, to("west")))
+	west.AwaitPresent("pods/default/server")
+	h.CatchUp()
+	h.Fleet.Want(podBinding, "{.spec.clusters[*].name}", "east")
+	east.WantAbsent(podRef)
+	west.WantAbsent(podRef)
+
+	h.Fleet.Delete(podRef)
+	h.Fleet.Delete(jobRef)
+	h.Fleet.AwaitGone(podWork)
+	h.Fleet.AwaitGone(jobWork)
+	east.AwaitGone(jobRef)
 }
 
 func TestDeletingTheBindingOfAnUnscheduledWorkloadRemovesNothing(t *testing.T) {
