@@ -117,6 +117,8 @@ func (c *contact) check(now time.Time) error {
 	return fmt.Errorf("cannot reach Skein's API server: %w", cmp.Or(c.failure, errors.New("it has not answered yet")))
 }
 
+var errCutOff = errors.New("the host reaches Skein's API server, and this process does not")
+
 // unlessCutOff runs work until ctx ends. It cancels work when the process is cut off, and runs it again when that is over.
 func (c *contact) unlessCutOff(ctx context.Context, work func(context.Context) error) (err error) {
 	for err == nil && ctx.Err() == nil {
@@ -124,9 +126,9 @@ func (c *contact) unlessCutOff(ctx context.Context, work func(context.Context) e
 		cutOff, changed := c.cutOff, c.changed
 		c.mu.Unlock()
 
-		spell, end := context.WithCancel(ctx)
+		spell, end := context.WithCancelCause(ctx)
 		go func() {
-			defer end()
+			defer end(errCutOff)
 			select {
 			case <-changed:
 			case <-spell.Done():
@@ -137,7 +139,7 @@ func (c *contact) unlessCutOff(ctx context.Context, work func(context.Context) e
 		} else {
 			err = work(spell)
 		}
-		end()
+		end(nil)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -14,9 +15,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
+)
+
+var (
+	errNotRenewed  = errors.New("the Lease was not renewed in time: the host did not answer, this process was paused or starved, or another holds it")
+	errWorkStopped = errors.New("the controllers have stopped")
 )
 
 // An election is configured by the Lease's duration alone. The renew deadline and the retry period keep the proportions of
@@ -50,9 +57,10 @@ func (e *election) lead(ctx context.Context, host *rest.Config, candidate shardi
 
 // serveTerm waits to be elected, and gives up the Lease only after the work has stopped.
 func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGetter, candidate sharding.Candidate, work func(context.Context, *sharding.Term)) error {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
-	term, elected := sharding.NewTerm(candidate, clock.RealClock{}, end), make(chan struct{})
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	lapse := func() { end(errNotRenewed) }
+	term, elected := sharding.NewTerm(candidate, clock.RealClock{}, lapse), make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Name: candidate.LeaseName,
 		Lock: &resourcelock.LeaseLock{
@@ -64,7 +72,7 @@ func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGe
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(elected) },
-			OnStoppedLeading: end,
+			OnStoppedLeading: lapse,
 		},
 	})
 	if err != nil {
@@ -78,9 +86,25 @@ func (e *election) serveTerm(ctx context.Context, leases coordinationv1.LeasesGe
 	select {
 	case <-ctx.Done():
 	case <-elected:
+		// Log the end at once, since the work may be slow to stop.
+		logged := make(chan struct{})
+		context.AfterFunc(ctx, func() {
+			defer close(logged)
+			klog.FromContext(ctx).Info("The term as leader has ended", "lease", klog.KRef(candidate.Namespace, candidate.LeaseName), "reason", whyEnded(ctx))
+		})
 		work(ctx, term)
+		end(errWorkStopped)
+		<-logged
 	}
 	return nil
+}
+
+// whyEnded reads the cause of a term's end. Only the signal that stops the process gives none.
+func whyEnded(term context.Context) string {
+	if cause := context.Cause(term); !errors.Is(cause, context.Canceled) {
+		return cause.Error()
+	}
+	return "the process is stopping"
 }
 
 // identity names this process in the Lease. No two live processes share a host name and a port, so a fixed probe port gives a

@@ -34,9 +34,9 @@ func follow(ctx context.Context, cluster corev1client.SecretsGetter, name cache.
 	go secrets.Run(ctx)
 
 	for secrets.AwaitSync(ctx) == nil && ctx.Err() == nil {
-		session, end := context.WithCancel(ctx)
+		session, end := context.WithCancelCause(ctx)
 		go func() {
-			defer end()
+			defer end(fmt.Errorf("the Secret %s has changed", name))
 			select {
 			case <-changed:
 			case <-session.Done():
