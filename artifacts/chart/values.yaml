@@ -1,4 +1,4 @@
-# Skein's image. None is published: build one with `make images`, and push it where the host can pull it.
+# Skein's image. A release knows its own. For any other build, make one with `make images`, and push it where the host can pull it.
 image: ""
 # Secrets in skein-system for pulling it, as [{name: NAME}].
 imagePullSecrets: []
@@ -66,3 +66,7 @@ controller:
 # For all the pods.
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
+# Empty for skein-critical, which the chart makes.
+priorityClassName: ""
+# With {assigned: true} the pods name no user or group, and the host assigns them. Left out, that is so on OpenShift, and elsewhere both are 65532.
+podUser: {}

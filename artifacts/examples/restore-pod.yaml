@@ -9,6 +9,7 @@ spec:
   automountServiceAccountToken: false
   securityContext:
     runAsNonRoot: true
+    # On OpenShift, leave out the next three lines.
     runAsUser: 65532
     runAsGroup: 65532
     fsGroup: 65532

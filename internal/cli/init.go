@@ -24,12 +24,14 @@ type initFlags struct {
 
 func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "init --image IMAGE",
+		Use:   "init [--image IMAGE]",
 		Short: "Install Skein in a cluster, or upgrade it",
 		Long: `Install Skein in a cluster, which becomes the host, or upgrade it. The objects are those of the Helm chart.
 
-No image is published: build one with ` + "`make images`" + `, push it where the host can pull it, and name it with --image.
-An upgrade keeps the values that it finds unless --values is given, and always keeps the data, the key and the certificate.`,
+A release installs its own image. For any other build, make one with ` + "`make images`" + `, push it where the host can pull it, and name it with --image.
+
+An upgrade keeps the values that it finds unless --values is given, and always keeps the data, the key and the certificate.
+It first tries the new image and flags in a pod of their own. If Skein then does not become ready, it puts the earlier version back.`,
 		Example: "  skein init --image registry.example/skein:v1\n  skein init --set pull.enabled=true --set 'hostObjects.kinds=[configmaps, deployments.apps]'\n  skein init --values ha.yaml --dry-run -o yaml",
 		Args:    cobra.NoArgs,
 	}
@@ -41,8 +43,8 @@ An upgrade keeps the values that it finds unless --values is given, and always k
 	flags.StringVar(&f.dryRun, "dry-run", "none", "Change nothing. client asks no cluster, and server checks the host and starts from the values there.")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	flags.StringVarP(&f.output, "output", "o", "", "With --dry-run, yaml prints the objects in place of their names.")
-	flags.BoolVar(&f.wait, "wait", true, "Wait until Skein is ready.")
-	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to wait in all.")
+	flags.BoolVar(&f.wait, "wait", true, "Wait until Skein is ready, and undo an upgrade after which it is not.")
+	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "How long to wait in all. Undoing an upgrade may take as long again.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 		defer cancel()
@@ -89,7 +91,7 @@ func (f *initFlags) run(ctx context.Context, out, progress io.Writer) error {
 	if f.dryRun == "server" {
 		return f.print(out, plan)
 	}
-	if err := host.Apply(ctx, plan); err != nil {
+	if err := f.apply(ctx, host, plan, waitingOn(progress)); err != nil {
 		return err
 	}
 	for _, object := range plan.Obsolete {
@@ -100,14 +102,27 @@ func (f *initFlags) run(ctx context.Context, out, progress io.Writer) error {
 		outcome = "upgraded"
 	}
 	if f.wait {
-		if err := host.AwaitReady(ctx, waitingOn(progress)); err != nil {
-			return fmt.Errorf("the objects are applied, but %w: see `skein doctor`", err)
-		}
 		outcome += " and ready"
 	}
 	fmt.Fprintf(out, "Skein is %s.\n", outcome)
 	if !plan.Upgrade {
 		fmt.Fprint(out, nextSteps)
+	}
+	return nil
+}
+
+func (f *initFlags) apply(ctx context.Context, host *install.Host, plan install.Plan, waiting func(string)) error {
+	if err := host.Try(ctx, plan, waiting); err != nil {
+		return err
+	}
+	if f.wait && plan.Serving {
+		return host.Upgrade(ctx, plan, f.timeout, waiting)
+	}
+	if err := host.Apply(ctx, plan); err != nil || !f.wait {
+		return err
+	}
+	if err := host.AwaitReady(ctx, waiting); err != nil {
+		return fmt.Errorf("the objects are applied, but %w: see `skein doctor`", err)
 	}
 	return nil
 }
@@ -123,6 +138,9 @@ Back up the Secret skein-system/skein-encryption-key, or your own keys: the data
 
 func (f *initFlags) print(out io.Writer, plan install.Plan) error {
 	if f.output == "" {
+		if plan.Trial != nil {
+			fmt.Fprintln(out, "would first run", install.Name(plan.Trial))
+		}
 		for _, object := range plan.Objects {
 			fmt.Fprintln(out, "would apply", install.Name(object))
 		}

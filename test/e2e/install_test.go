@@ -58,6 +58,8 @@ pull: {enabled: true}
 hostObjects: {kinds: [secrets, "*", deployments.apps]}
 networkPolicy: {apiserverFrom: [{ipBlock: {cidr: 10.0.0.0/28}}], metricsFrom: [{namespaceSelector: {}}], egress: [{}]}
 audit: {log: false, policySecret: "0123", webhookSecret: hook}
+podUser: {assigned: true}
+priorityClassName: system-cluster-critical
 nodeSelector: {kubernetes.io/os: null, on-call: "no"}
 tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 10000000}]`,
 	} {
@@ -200,7 +202,7 @@ func TestAReleaseIsInstalledUpgradedAndRemovedWhileWorkloadsRun(t *testing.T) {
 	system.try("skein", "deinit").ok().says("The data and its key are kept")
 	nothingLeft := func() {
 		t.Helper()
-		left := e.host.kubectl("get", "apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deployments,leases,networkpolicies,validatingadmissionpolicies,validatingadmissionpolicybindings", "-A", "-o", "name") +
+		left := e.host.kubectl("get", "apiservices,clusterroles,clusterrolebindings,roles,rolebindings,deployments,leases,networkpolicies,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings", "-A", "-o", "name") +
 			e.host.kubectl("get", "namespaces", "-o", "jsonpath={.items[*].metadata['name', 'finalizers']}")
 		left = strings.NewReplacer("skein-system", "", "skein-demo-admin", "").Replace(left)
 		if strings.Contains(left, "skein") || strings.Contains(left, "karmada") {

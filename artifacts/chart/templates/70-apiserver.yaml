@@ -25,6 +25,7 @@ spec:
       serviceAccountName: skein-apiserver
       # A request may take a minute, and the store is closed after the last.
       terminationGracePeriodSeconds: 75
+      {{- template "skein.priority" . }}
       {{- template "skein.pod" . }}
       {{- if $external }}
       {{- template "skein.apart" "skein-apiserver" }}
@@ -34,26 +35,7 @@ spec:
           {{- template "skein.container" . }}
           args:
             - apiserver
-            {{- if $external }}
-            {{- range $external }}
-            - {{ printf "--etcd-servers=%s" . | toJson }}
-            {{- end }}
-            - --etcd-cafile=/etc/skein/etcd/ca.crt
-            - --etcd-certfile=/etc/skein/etcd/tls.crt
-            - --etcd-keyfile=/etc/skein/etcd/tls.key
-            {{- if .Values.etcd.dedicated }}
-            - --etcd-dedicated
-            {{- end }}
-            {{- else }}
-            - --data-dir=/var/lib/skein
-            {{- end }}
-            {{- if .Values.encryptionSecret }}
-            - --encryption-provider-config=/etc/skein/encryption/config.yaml
-            {{- end }}
-            {{- template "skein.auditArgs" .Values.audit }}
-            {{- range .Values.apiserver.args }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- template "skein.serverArgs" . }}
           resources: {{ toJson .Values.apiserver.resources }}
           ports:
             - {name: https, containerPort: 8443}
@@ -79,32 +61,16 @@ spec:
               sleep: {seconds: 5}
           {{- end }}
           volumeMounts:
-            {{- if $external }}
-            - {name: etcd, mountPath: /etc/skein/etcd, readOnly: true}
-            {{- else }}
+            {{- if not $external }}
             - {name: data, mountPath: /var/lib/skein}
             {{- end }}
-            {{- if .Values.encryptionSecret }}
-            - {name: encryption, mountPath: /etc/skein/encryption, readOnly: true}
-            {{- end }}
-            {{- template "skein.auditMounts" .Values.audit }}
+            {{- template "skein.serverMounts" . }}
       volumes:
-        {{- template "skein.auditVolumes" .Values.audit }}
-        {{- if $external }}
-        - name: etcd
-          secret:
-            secretName: {{ required "etcd.secret: name a Secret in skein-system with etcd's ca.crt, and a client's tls.crt and tls.key" .Values.etcd.secret | toJson }}
-            defaultMode: 288 # 0440
-        {{- else }}
+        {{- if not $external }}
         - name: data
           persistentVolumeClaim: {claimName: skein-data}
         {{- end }}
-        {{- with .Values.encryptionSecret }}
-        - name: encryption
-          secret:
-            secretName: {{ toJson . }}
-            defaultMode: 288 # 0440
-        {{- end }}
+        {{- template "skein.serverVolumes" . }}
 {{- if $external }}
 {{- template "skein.budget" "skein-apiserver" }}
 {{- end }}

@@ -25,6 +25,7 @@ spec:
       labels: {app.kubernetes.io/name: {{ $name }}, fleet.skein.dev/install: skein}
     spec:
       serviceAccountName: skein-controller
+      {{- template "skein.priority" . }}
       {{- template "skein.pod" . }}
       {{- if $external }}
       {{- template "skein.apart" $name }}
@@ -38,14 +39,7 @@ spec:
             {{- if $number }}
             - --shard={{ $number }}/{{ $shards }}
             {{- end }}
-            - --pull={{ .features.pull }}
-            - {{ join "," .features.hostKinds | print "--host-kinds=" | toJson }}
-            {{- if .Values.controller.metricsSecret }}
-            - --metrics-cert-dir=/etc/skein/metrics
-            {{- end }}
-            {{- range .Values.controller.args }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- template "skein.controllerArgs" . }}
           resources: {{ toJson .Values.controller.resources }}
           ports:
             - {name: metrics, containerPort: 8080}
@@ -58,14 +52,11 @@ spec:
             httpGet: {port: probes, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 5
-      {{- with .Values.controller.metricsSecret }}
+      {{- if .Values.controller.metricsSecret }}
           volumeMounts:
-            - {name: metrics, mountPath: /etc/skein/metrics, readOnly: true}
+            {{- template "skein.controllerMounts" . }}
       volumes:
-        - name: metrics
-          secret:
-            secretName: {{ toJson . }}
-            defaultMode: 288 # 0440
+        {{- template "skein.controllerVolumes" . }}
       {{- end }}
 {{- if $external }}
 {{- template "skein.budget" $name }}

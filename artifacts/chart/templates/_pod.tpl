@@ -1,15 +1,25 @@
-{{- /* What the Deployments share. Each block is indented for the one place where it is used. */ -}}
+{{- /* What the pods share. Each block is indented for the one place where it is used. */ -}}
+
+{{- define "skein.priority" }}
+      priorityClassName: {{ .Values.priorityClassName | default "skein-critical" | toJson }}
+{{- end }}
 
 {{- define "skein.pod" }}
+      {{- $assigned := (.Values.podUser | default dict).assigned }}
+      {{- if not (kindIs "bool" $assigned) }}
+        {{- $assigned = lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.security.openshift.io" }}
+      {{- end }}
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       securityContext:
         runAsNonRoot: true
+        {{- if not $assigned }}
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- end }}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
 {{- end }}

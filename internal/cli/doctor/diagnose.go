@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/skein-dev/skein/internal/cli/install"
+	"github.com/skein-dev/skein/internal/cli/podcheck"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
 	"github.com/skein-dev/skein/internal/model/clustermeta"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
@@ -113,10 +115,15 @@ func (o observations) server() Finding {
 // pods gives a warning at worst. If too few pods run, the checks of the server and the controller report the trouble.
 func pods(deployment string, why error) Finding {
 	part := "pods of " + deployment
-	if why != nil {
-		return Finding{Warning, part, why.Error(), fmt.Sprintf("see `kubectl -n %s describe deployments,pods,pvc`; `skein init` puts the Deployment back as it was installed", namespace)}
+	switch {
+	case why == nil:
+		return Finding{OK, part, "ready", ""}
+	case errors.Is(why, podcheck.ErrScaledToZero) || apierrors.IsNotFound(why):
+		return Finding{Warning, part, why.Error(), "`skein init`, or `helm upgrade`, puts the Deployment back as it was installed"}
 	}
-	return Finding{OK, part, "ready", ""}
+	// The recorded values may be the cause, so installing them again is no cure.
+	return Finding{Warning, part, why.Error(), fmt.Sprintf("see `kubectl -n %s describe deployments,pods,pvc`; if the image, a flag or a memory limit is at fault, "+
+		"give a good one with `skein init --image IMAGE` or `skein init --set PATH=YAML`, or with `helm upgrade`", namespace)}
 }
 
 func (o observations) controllers() []Finding {

@@ -15,6 +15,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/skein-dev/skein/internal/cli/install"
+	"github.com/skein-dev/skein/internal/cli/podcheck"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
 	"github.com/skein-dev/skein/internal/model/hold"
 	"github.com/skein-dev/skein/internal/storage"
@@ -65,7 +66,8 @@ func TestEachFaultIsFoundOnceAndHasACure(t *testing.T) {
 		"a dead server":              {func(o *observations) { o.serverVersion.err = errors.New("503") }, "trouble API server; warning changes, store, members", "logs deployment/skein-apiserver"},
 		"another version":            {func(o *observations) { o.serverVersion.value = "v2" }, "warning API server", "upgrade"},
 		"memory that is nearly full": {func(o *observations) { o.usage.value.memoryUsed, o.usage.value.memoryQuota = 80, 100 }, "warning store", "limits.memory"},
-		"a stuck pod":                {func(o *observations) { o.controllerPods = errors.New("OOMKilled") }, "warning pods of skein-controller", "describe"},
+		"a stuck pod":                {func(o *observations) { o.controllerPods = errors.New("OOMKilled") }, "warning pods of skein-controller", "`skein init --set PATH=YAML`"},
+		"no pod wanted":              {func(o *observations) { o.controllerPods = podcheck.ErrScaledToZero }, "warning pods of skein-controller", "puts the Deployment back"},
 		"a lapsed Lease":             {func(o *observations) { o.now = o.now.Add(time.Minute) }, "trouble controller", "logs deployment/skein-controller"},
 		"no Lease":                   {func(o *observations) { o.leases.value.Items = nil }, "trouble controller", "logs deployment/skein-controller"},
 		"a store that fills":         {func(o *observations) { o.usage.value.used = 80 }, "warning store", "quota"},

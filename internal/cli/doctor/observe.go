@@ -30,6 +30,8 @@ const (
 	requestTimeout = 10 * time.Second
 	// patience is how long the controller may take to answer a probe, and a ready member to answer a Work.
 	patience = 15 * time.Second
+	// crashMemory is how long a crash is reported although the pod is ready again.
+	crashMemory = time.Hour
 )
 
 // A reading is a value, or the error from reading it.
@@ -85,12 +87,13 @@ func Examine(ctx context.Context, h hubconfig.Hub) ([]Finding, error) {
 	} else if len(services) == 0 {
 		return nil, fmt.Errorf("%w in the cluster at %s: run `skein init`, or choose the host's kubeconfig", hubconfig.ErrNotInstalled, h.Host.Host)
 	}
+	recently := time.Now().Add(-crashMemory)
 	o := observations{
 		clientVersion:  version.String(),
 		services:       services,
 		certificate:    read(kube.CoreV1().Secrets(namespace).Get(ctx, servingcert.SecretName, metav1.GetOptions{})),
-		serverPods:     host.CheckRolledOut(ctx, install.Server),
-		controllerPods: host.CheckControllers(ctx),
+		serverPods:     host.CheckPods(ctx, install.Server, recently),
+		controllerPods: host.CheckControllers(ctx, recently),
 		leases:         read(kube.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{})),
 		now:            time.Now(),
 		serverVersion:  read(h.Version(ctx)),

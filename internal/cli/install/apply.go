@@ -18,6 +18,10 @@ type Plan struct {
 	Objects, Obsolete []*unstructured.Unstructured
 	// Upgrade is set if Skein is installed already.
 	Upgrade bool
+	// Serving is set if an API server is ready, and its values are recorded, so that there is something to go back to.
+	Serving bool
+	// Trial is the pod that must succeed before the objects are applied, if any.
+	Trial *unstructured.Unstructured
 }
 
 // Plan checks the host, and changes nothing.
@@ -36,7 +40,12 @@ func (h *Host) Plan(ctx context.Context, options Options) (Plan, error) {
 	if err := found.check(objects); err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Objects: objects, Upgrade: len(found.installed) > 0}
+	plan := Plan{Upgrade: len(found.installed) > 0, Serving: found.record != "" && slices.ContainsFunc(found.installed, isReadyServer)}
+	if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() == trialName }); i >= 0 {
+		plan.Trial = objects[i]
+		objects = slices.Delete(objects, i, i+1)
+	}
+	plan.Objects = objects
 	plan.Obsolete = slices.DeleteFunc(found.installed, func(old *unstructured.Unstructured) bool {
 		return slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return Name(o) == Name(old) })
 	})
@@ -45,6 +54,11 @@ func (h *Host) Plan(ctx context.Context, options Options) (Plan, error) {
 		err = h.apply(ctx, objects, metav1.DryRunAll)
 	}
 	return plan, err
+}
+
+func isReadyServer(object *unstructured.Unstructured) bool {
+	available, _, _ := unstructured.NestedInt64(object.Object, "status", "availableReplicas")
+	return object.GetName() == Server && available > 0
 }
 
 // Apply carries out a plan. Fields that the chart does not set, such as a caBundle, stay as they are.

@@ -5,6 +5,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -14,11 +15,13 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -27,6 +30,7 @@ import (
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/skein-dev/skein/internal/cli/podcheck"
 	"github.com/skein-dev/skein/internal/model/helm"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
@@ -40,8 +44,9 @@ const (
 	// shardPrefix and a number name the Deployment of one of the controller's shards.
 	shardPrefix = "skein-shard-"
 	// Selector matches every object of the chart, and the pods.
-	Selector = fleetv1alpha1.GroupName + "/install=skein"
+	Selector = installLabel + "=skein"
 
+	installLabel          = fleetv1alpha1.GroupName + "/install"
 	namespace             = fleetv1alpha1.SystemNamespace
 	recordName, recordKey = "skein-install", "values.json"
 )
@@ -55,6 +60,7 @@ var removable = []schema.GroupVersionKind{
 	rbacv1.SchemeGroupVersion.WithKind("RoleBinding"),
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
 	appsv1.SchemeGroupVersion.WithKind("Deployment"),
+	schedulingv1.SchemeGroupVersion.WithKind("PriorityClass"),
 	corev1.SchemeGroupVersion.WithKind("Service"),
 	corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 	rbacv1.SchemeGroupVersion.WithKind("ClusterRole"),
@@ -90,6 +96,10 @@ func Connect(config *rest.Config) (*Host, error) {
 func (h *Host) resource(kind schema.GroupVersionKind, namespace string) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	return h.dynamic.Resource(plural).Namespace(namespace)
+}
+
+func (h *Host) pods() podcheck.Namespace {
+	return podcheck.Namespace{Client: h.client, Name: namespace}
 }
 
 // lookup lets the chart read the host.
@@ -136,6 +146,16 @@ func (h *Host) delete(ctx context.Context, objects []*unstructured.Unstructured)
 		}
 	}
 	return nil
+}
+
+// setManagedFields changes who owns an object's fields, and nothing else.
+func (h *Host) setManagedFields(ctx context.Context, object *unstructured.Unstructured, owners []metav1.ManagedFieldsEntry) error {
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: owners}})
+	if err != nil {
+		return err
+	}
+	_, err = h.resource(object.GroupVersionKind(), object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 // Name returns an object's kind, namespace and name, which identify it in the host.

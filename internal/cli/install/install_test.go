@@ -8,15 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/skein-dev/skein/internal/kube/version"
 )
@@ -164,25 +161,6 @@ func TestAHostIsRefusedForWhatIsInTheWay(t *testing.T) {
 		c.change(&s)
 		if err := s.check(render(t, c.values)); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
-		}
-	}
-}
-
-func TestAWaitNamesWhatBlocksAPod(t *testing.T) {
-	for status, want := range map[string]string{
-		`conditions: [{type: PodScheduled, status: "False", message: unbound PersistentVolumeClaims}]`:                                  "unbound PersistentVolumeClaims",
-		`containerStatuses: [{state: {waiting: {reason: ImagePullBackOff, message: no such image}}}]`:                                   "ImagePullBackOff: no such image",
-		`containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {message: "starting\nno key\n"}}}]`: "CrashLoopBackOff: no key",
-		`containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: OOMKilled}}}]`:             "CrashLoopBackOff: OOMKilled",
-		`phase: Running`: "not all ready and up to date",
-	} {
-		var pod corev1.Pod
-		if err := yaml.UnmarshalStrict([]byte(status), &pod.Status); err != nil {
-			t.Fatal(err)
-		}
-		oldPodServes := &appsv1.Deployment{Status: appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, AvailableReplicas: 1}}
-		if err := rolledOut(oldPodServes, []corev1.Pod{pod}); err == nil || !strings.HasSuffix(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

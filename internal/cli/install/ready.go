@@ -1,127 +1,70 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
-	"k8s.io/utils/ptr"
-)
 
-const pollInterval = 500 * time.Millisecond
+	"github.com/skein-dev/skein/internal/cli/podcheck"
+)
 
 // AwaitReady returns when every pod is of the new version and ready, and the host serves Skein's API. It calls waiting with each
 // new obstacle.
 func (h *Host) AwaitReady(ctx context.Context, waiting func(obstacle string)) error {
-	return await(ctx, waiting, func(ctx context.Context) error {
-		if err := h.CheckRolledOut(ctx, Server); err != nil {
-			return err
-		}
-		if err := h.CheckControllers(ctx); err != nil {
-			return err
-		}
-		return h.CheckServed(ctx)
-	})
+	return podcheck.Await(ctx, nil, waiting, h.checkReady)
 }
 
-// await polls until check passes. If ctx ends first, it returns check's last error.
-func await(ctx context.Context, waiting func(string), check func(context.Context) error) error {
-	var last error
-	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		err := check(ctx)
-		if err != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {
-			last = err
-			waiting(err.Error())
-		}
-		return err == nil, nil
-	})
+func (h *Host) checkReady(ctx context.Context) error {
+	controllers, err := h.controllers(ctx)
 	if err != nil {
-		return cmp.Or(last, err)
-	}
-	return nil
-}
-
-// CheckControllers is CheckRolledOut for the controller and each of its shards.
-func (h *Host) CheckControllers(ctx context.Context) error {
-	if err := h.CheckRolledOut(ctx, Controller); err != nil {
 		return err
 	}
+	for _, name := range append([]string{Server}, controllers...) {
+		if err := h.pods().RolledOut(ctx, name); err != nil {
+			return err
+		}
+	}
+	return h.CheckServed(ctx)
+}
+
+// controllers names the Deployments of the controller and its shards.
+func (h *Host) controllers(ctx context.Context) ([]string, error) {
 	deployments, err := h.client.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{LabelSelector: Selector})
 	if err != nil {
-		return err
+		return nil, err
 	}
+	names := []string{Controller}
 	for _, deployment := range deployments.Items {
-		if !strings.HasPrefix(deployment.Name, shardPrefix) {
-			continue
+		if strings.HasPrefix(deployment.Name, shardPrefix) {
+			names = append(names, deployment.Name)
 		}
-		if err := h.CheckRolledOut(ctx, deployment.Name); err != nil {
+	}
+	return names, nil
+}
+
+// CheckControllers is CheckPods for the controller and each of its shards.
+func (h *Host) CheckControllers(ctx context.Context, since time.Time) error {
+	names, err := h.controllers(ctx)
+	for _, name := range names {
+		if err := h.CheckPods(ctx, name, since); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
-// CheckRolledOut says why one of Skein's Deployments is not yet as it should be, if it is not.
-func (h *Host) CheckRolledOut(ctx context.Context, name string) error {
-	deployment, err := h.client.AppsV1().Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
+// CheckPods says why the pods of one of Skein's Deployments are not all ready and up to date, or why one has crashed since a time.
+func (h *Host) CheckPods(ctx context.Context, name string, since time.Time) error {
+	if err := h.pods().RolledOut(ctx, name); err != nil {
 		return err
 	}
-	pods, err := h.client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)})
-	if err != nil {
-		return err
-	}
-	return rolledOut(deployment, pods.Items)
-}
-
-func rolledOut(deployment *appsv1.Deployment, pods []corev1.Pod) error {
-	wanted, status := ptr.Deref(deployment.Spec.Replicas, 1), deployment.Status
-	if wanted == 0 {
-		return fmt.Errorf("%s is scaled to zero", deployment.Name)
-	}
-	if status.ObservedGeneration == deployment.Generation && status.UpdatedReplicas == wanted && status.Replicas == wanted && status.AvailableReplicas == wanted {
-		return nil
-	}
-	for _, condition := range status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure {
-			return fmt.Errorf("%s can make no pod: %s", deployment.Name, condition.Message)
-		}
-	}
-	for _, pod := range pods {
-		if why := stuck(pod.Status); why != "" {
-			return fmt.Errorf("pod %s is not ready: %s", pod.Name, why)
-		}
-	}
-	return fmt.Errorf("the pods of %s are not all ready and up to date", deployment.Name)
-}
-
-// stuck returns the scheduler's or the kubelet's message about a pod that does not run, or else "".
-func stuck(status corev1.PodStatus) string {
-	for _, condition := range status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return condition.Message
-		}
-	}
-	for _, container := range status.ContainerStatuses {
-		if waiting := container.State.Waiting; waiting != nil {
-			detail := waiting.Message
-			if ended := container.LastTerminationState.Terminated; ended != nil {
-				log := strings.TrimSpace(ended.Message)
-				detail = cmp.Or(log[strings.LastIndex(log, "\n")+1:], ended.Reason)
-			}
-			return strings.TrimSuffix(waiting.Reason+": "+detail, ": ")
-		}
-	}
-	return ""
+	return h.pods().Steady(ctx, name, since)
 }
 
 // APIServices returns the APIServices that were installed with Skein.

@@ -9,11 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/cli/deployer"
 	"github.com/skein-dev/skein/internal/cli/membership"
+	"github.com/skein-dev/skein/internal/cli/podcheck"
 	"github.com/skein-dev/skein/internal/kube/servingcert"
 	"github.com/skein-dev/skein/internal/model/agent"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
@@ -35,13 +37,13 @@ func (h *Host) Remove(ctx context.Context, purge bool, waiting func(obstacle str
 	if err != nil {
 		return Removal{}, err
 	}
-	if err := h.delete(ctx, objects); err != nil {
+	if err := errors.Join(h.delete(ctx, objects), h.deleteTrial(ctx)); err != nil {
 		return Removal{}, err
 	}
-	if err := await(ctx, waiting, h.checkStopped); err != nil {
+	if err := podcheck.Await(ctx, nil, waiting, h.checkStopped); err != nil {
 		return Removal{}, err
 	}
-	if err := h.deleteTraces(ctx); err != nil {
+	if err := errors.Join(h.deleteTraces(ctx), h.disown(ctx)); err != nil {
 		return Removal{}, err
 	}
 	// Until a purge, tools' accounts wait for the roles to come back.
@@ -50,7 +52,7 @@ func (h *Host) Remove(ctx context.Context, purge bool, waiting func(obstacle str
 			return Removal{}, err
 		}
 	}
-	if err := await(ctx, waiting, func(ctx context.Context) error { return h.releaseNamespaces(ctx, purge) }); err != nil {
+	if err := podcheck.Await(ctx, nil, waiting, func(ctx context.Context) error { return h.releaseNamespaces(ctx, purge) }); err != nil {
 		return Removal{}, err
 	}
 	_, err = h.client.CoreV1().ConfigMaps(namespace).Get(ctx, recordName, metav1.GetOptions{})
@@ -100,6 +102,29 @@ func (h *Host) deleteTraces(ctx context.Context) error {
 		errs = append(errs, rbac.ClusterRoles().Delete(ctx, role.Name, plainly))
 	}
 	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return client.IgnoreNotFound(err) == nil })...)
+}
+
+// disown gives up the fields of the objects that are kept, so that another installer can apply them without a conflict. It keeps
+// one label, on which all installers agree: the host would give an object that has no owner at all to "before-first-apply".
+func (h *Host) disown(ctx context.Context) error {
+	for kind, in := range map[string]string{"Namespace": "", "ConfigMap": namespace, "PersistentVolumeClaim": namespace} {
+		kept, err := h.resource(schema.FromAPIVersionAndKind("v1", kind), in).List(ctx, metav1.ListOptions{LabelSelector: Selector})
+		if err != nil {
+			return err
+		}
+		for _, object := range kept.Items {
+			owners := object.GetManagedFields()
+			i := slices.IndexFunc(owners, func(owner metav1.ManagedFieldsEntry) bool { return owner.Manager == fieldManager })
+			if i < 0 {
+				continue
+			}
+			owners[i].FieldsV1 = metav1.NewFieldsV1(`{"f:metadata":{"f:labels":{"f:` + installLabel + `":{}}}}`)
+			if err := h.setManagedFields(ctx, &object, owners); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("giving up %s: %w", Name(&object), err)
+			}
+		}
+	}
+	return nil
 }
 
 // releaseNamespaces removes an earlier release's finalizer from every host namespace, and returns nil once the namespaces that only
