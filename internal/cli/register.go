@@ -1,85 +1,82 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/skein-dev/skein/internal/cli/membership"
-	"github.com/skein-dev/skein/internal/kube/version"
 )
 
 type registerFlags struct {
-	hub          hubFlags
-	member       *memberFlags
-	traits       *traitFlags
-	caHashes     []string
-	image        string
-	namespace    string
-	replace      bool
-	certRotation bool
-	useAccount   bool
-	timeout      time.Duration
-	wait         bool
+	hub        hubFlags
+	member     *memberFlags
+	traits     *traitFlags
+	caHashes   []string
+	agent      *agentFlags
+	namespace  string
+	replace    bool
+	useAccount bool
+	timeout    time.Duration
+	wait       bool
 }
 
 func newRegisterCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "register NAME --cluster-kubeconfig FILE --image IMAGE",
+		Use:   "register NAME --cluster-kubeconfig FILE [--image IMAGE]",
 		Short: "Add a cluster to the fleet in Pull mode",
 		Long: `Add a cluster to the fleet in Pull mode, in which an agent in it dials the host, and nothing dials the cluster.
 
 With the --server, --token and --ca-cert-hash that ` + "`skein token create`" + ` printed, this verifies the host, gets the
 agent a certificate and installs it. For a host that signs no client certificates, give --service-account
-and the host's kubeconfig instead. Run it again to replace the agent's credential or its image.`,
+and the host's kubeconfig instead.
+
+A second run replaces the agent's credential, changes what its flags name, and keeps the rest.`,
 		Args: cobra.MatchAll(oneName, clusterName),
 	}
 	flags := cmd.Flags()
-	f := &registerFlags{hub: addHubFlags(flags), member: addMemberFlags(flags), traits: addTraitFlags(flags)}
+	f := &registerFlags{hub: addHubFlags(flags), member: addMemberFlags(flags), traits: addTraitFlags(flags), agent: addAgentFlags(flags)}
 	addAccountFlags(flags, &f.namespace, &f.replace)
 	flags.StringSliceVar(&f.caHashes, "ca-cert-hash", nil, "The host's certificate authority, as sha256:HEX of its public key. May be repeated.")
-	flags.StringVar(&f.image, "image", "", "Image of the agent, whose entry point is skein.")
-	flags.BoolVar(&f.certRotation, "cert-rotation", false, "Have the agent renew its certificate.")
 	flags.BoolVar(&f.useAccount, "service-account", false, "Give the agent the token of a ServiceAccount on the host, made with your own rights there.")
-	flags.BoolVar(&f.wait, "wait", true, "Wait for the cluster to be ready.")
+	flags.BoolVar(&f.wait, "wait", true, "Wait for the agent and the cluster to be ready.")
 	flags.DurationVar(&f.timeout, "timeout", 3*time.Minute, "How long to wait in all.")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 		defer cancel()
-		fleet, err := f.register(ctx, args[0])
+		agent, err := f.register(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		outcome := "registered"
 		if f.wait {
-			if err := fleet.AwaitReady(ctx, args[0]); err != nil {
+			if err := agent.AwaitReady(ctx, waitingOn(cmd.ErrOrStderr())); err != nil {
 				return err
 			}
 			outcome += " and ready"
 		}
-		warnOfLosses(ctx, cmd, fleet, args[0])
+		warnOfLosses(ctx, cmd, agent.Fleet, args[0])
 		fmt.Fprintf(cmd.OutOrStdout(), "cluster %q is %s\n", args[0], outcome)
 		return nil
 	}
 	return cmd
 }
 
-func (f *registerFlags) register(ctx context.Context, name string) (*membership.Fleet, error) {
-	traits, err := f.traits.traits()
-	if err := errors.Join(err, membership.CheckNamespace(f.namespace)); err != nil {
+func (f *registerFlags) register(ctx context.Context, name string) (*membership.Agent, error) {
+	traits, err1 := f.traits.traits()
+	settings, err2 := f.agent.settings()
+	if err := errors.Join(err1, err2, membership.CheckNamespace(f.namespace)); err != nil {
 		return nil, err
 	}
-	invitation := membership.Invitation{Server: *f.hub.APIServer, Token: *f.hub.BearerToken, CAHashes: f.caHashes}
+	invitation := membership.Invitation{Server: *f.hub.APIServer, Token: *f.hub.BearerToken, CAHashes: f.caHashes, ProxyURL: *f.hub.ProxyURL}
 	switch {
 	case !f.member.given():
 		return nil, errors.New("say which cluster to register, with --cluster-kubeconfig or --cluster-context")
-	case f.image == "" && version.Image == "":
-		return nil, errors.New("say which image the agent runs, with --image")
-	case f.useAccount && (len(f.caHashes) > 0 || f.certRotation):
+	case f.useAccount && (len(f.caHashes) > 0 || ptr.Deref(settings.CertRotation, false)):
 		return nil, errors.New("--service-account uses no certificate: leave out --ca-cert-hash and --cert-rotation")
 	case f.useAccount:
 	case invitation.Server == "" || invitation.Token == "" || len(invitation.CAHashes) == 0:
@@ -88,13 +85,11 @@ func (f *registerFlags) register(ctx context.Context, name string) (*membership.
 		return nil, errors.New("labels, taints and location come from the token: give them to `skein token create`")
 	}
 
-	registration := membership.Registration{Name: name, Image: cmp.Or(f.image, version.Image), Controllers: []string{"*"}, Namespace: f.namespace, Replace: f.replace}
-	if f.certRotation {
-		registration.Controllers = append(registration.Controllers, "certRotation")
-	}
-	if registration.Member, err = f.member.config(f.hub); err != nil {
+	member, err := f.member.config(f.hub)
+	if err != nil {
 		return nil, err
 	}
+	registration := membership.Registration{Name: name, Member: member, Agent: settings, Namespace: f.namespace, Replace: f.replace}
 	if !f.useAccount {
 		return registration.Register(ctx, invitation)
 	}

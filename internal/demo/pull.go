@@ -45,7 +45,7 @@ func (c cluster) register(ctx context.Context, fleet *membership.Fleet, config *
 	if err != nil {
 		return err
 	}
-	registration := membership.Registration{Name: c.name, Member: config, Image: image, Controllers: []string{"*", "certRotation"}}
+	registration := membership.Registration{Name: c.name, Member: config, Agent: membership.AgentSettings{Image: image}}
 	if _, err := registration.Register(ctx, invitation); err != nil {
 		return err
 	}

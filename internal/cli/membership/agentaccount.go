@@ -22,7 +22,7 @@ import (
 
 // RegisterWithAccount is Register for a host that signs no client certificates. The fleet's
 // administrator enrols the cluster, and the agent gets the token of a new ServiceAccount on the host.
-func (f *Fleet) RegisterWithAccount(ctx context.Context, r Registration, traits Traits) (*Fleet, error) {
+func (f *Fleet) RegisterWithAccount(ctx context.Context, r Registration, traits Traits) (*Agent, error) {
 	if err := features.RequirePull(ctx, f.host.CoreV1()); err != nil {
 		return nil, err
 	}
@@ -55,11 +55,12 @@ func (f *Fleet) RegisterWithAccount(ctx context.Context, r Registration, traits 
 	if _, err := f.writeCluster(ctx, r.Name, enrol, nil); err != nil {
 		return nil, err
 	}
-	asAgent, err := r.install(ctx, member, agentcredential.Credential{Cluster: r.Name, Server: route.endpoint, CA: string(route.caBundle), Token: token})
+	credential := agentcredential.Credential{Cluster: r.Name, Server: route.endpoint, CA: string(route.caBundle), Token: token, ProxyURL: route.proxyURL}
+	installed, err := r.install(ctx, member, credential)
 	if err != nil {
 		return nil, err
 	}
-	return asAgent, f.deleteAgentAccounts(ctx, r.Name, account)
+	return installed, f.deleteAgentAccounts(ctx, r.Name, account)
 }
 
 func (f *Fleet) createAgentAccount(ctx context.Context, cluster, name string) (token string, err error) {

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	rbacv1ac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
@@ -24,6 +23,7 @@ import (
 	"k8s.io/cluster-bootstrap/token/jws"
 	"k8s.io/cluster-bootstrap/util/tokens"
 
+	"github.com/skein-dev/skein/internal/kube/agentcredential"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
@@ -87,7 +87,9 @@ func (f *Fleet) createClusterInfo(ctx context.Context) (*corev1.ConfigMap, error
 // discover returns the certificate authorities of the invitation's server, in PEM. The server is not verified yet, so the request
 // carries no credential.
 func (i Invitation) discover(ctx context.Context) ([]byte, error) {
-	stranger, err := kubernetes.NewForConfig(&rest.Config{Host: i.Server, Timeout: requestTimeout, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	config := agentcredential.Credential{Server: i.Server, ProxyURL: i.ProxyURL}.Config()
+	config.Timeout, config.Insecure = requestTimeout, true
+	stranger, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w", err)
 	}

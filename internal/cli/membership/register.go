@@ -31,19 +31,16 @@ type Registration struct {
 	Name string
 	// Member reaches the cluster as its administrator.
 	Member *rest.Config
-	// Image has the program skein as its entry point.
-	Image string
-	// Controllers is the agent's --controllers.
-	Controllers []string
+	Agent  AgentSettings
 	// Namespace is where the agent runs. If it is empty, that is where it has run so far, or else clustermeta.AccountNamespace.
 	Namespace string
 	// Replace lets the member take the place of another that has its name, and is not ready.
 	Replace bool
 }
 
-// Register exchanges an invitation for a certificate, and installs an agent that uses it. It returns a Fleet with that agent's
-// rights. The member is not changed until the hub has agreed.
-func (r Registration) Register(ctx context.Context, invitation Invitation) (*Fleet, error) {
+// Register exchanges an invitation for a certificate, and installs an agent that uses it. The member is not changed until the
+// hub has agreed.
+func (r Registration) Register(ctx context.Context, invitation Invitation) (*Agent, error) {
 	if !strings.HasPrefix(invitation.Server, "https://") {
 		return nil, errors.New("--server must be the host's URL, as https://HOST[:PORT]")
 	}
@@ -55,7 +52,7 @@ func (r Registration) Register(ctx context.Context, invitation Invitation) (*Fle
 	if err != nil {
 		return nil, err
 	}
-	credential := agentcredential.Credential{Cluster: r.Name, Server: invitation.Server, CA: string(ca), Token: invitation.Token}
+	credential := agentcredential.Credential{Cluster: r.Name, Server: invitation.Server, CA: string(ca), Token: invitation.Token, ProxyURL: invitation.ProxyURL}
 	if credential, err = r.certify(ctx, credential, member.clusterID); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Invitation struct {
 	Server, Token string
 	// CAHashes pin the authorities that may vouch for the server.
 	CAHashes []string
+	// ProxyURL, if set, is the proxy through which this process reaches Server.
+	ProxyURL string
 }
 
 // Invite makes a token that registers the cluster name, with traits, until it expires.

@@ -2,7 +2,11 @@
 package agentcredential
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
@@ -11,6 +15,8 @@ import (
 const (
 	nameKey   = "cluster"
 	serverKey = "server"
+	// ProxyKey is the key of Credential.ProxyURL.
+	ProxyKey = "proxy-url"
 )
 
 // A Credential is what an agent needs to connect to the host. It is kept in a Secret in the member.
@@ -20,11 +26,13 @@ type Credential struct {
 	CA string
 	// An agent has either Certificate and Key, in PEM, or a ServiceAccount's Token.
 	Certificate, Key, Token string
+	// ProxyURL, if set, is the proxy through which Server is reached. It may contain a password.
+	ProxyURL string
 }
 
 func (c *Credential) fields() map[string]*string {
 	return map[string]*string{
-		nameKey: &c.Cluster, serverKey: &c.Server, corev1.ServiceAccountRootCAKey: &c.CA,
+		nameKey: &c.Cluster, serverKey: &c.Server, ProxyKey: &c.ProxyURL, corev1.ServiceAccountRootCAKey: &c.CA,
 		corev1.TLSCertKey: &c.Certificate, corev1.TLSPrivateKeyKey: &c.Key, corev1.ServiceAccountTokenKey: &c.Token,
 	}
 }
@@ -40,10 +48,23 @@ func (c Credential) Data() map[string][]byte {
 
 // Config reaches the host with the credential.
 func (c Credential) Config() *rest.Config {
-	return &rest.Config{
+	config := &rest.Config{
 		Host: c.Server, BearerToken: c.Token, UserAgent: "skein-agent", QPS: -1, WarningHandlerWithContext: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA), CertData: []byte(c.Certificate), KeyData: []byte(c.Key)},
 	}
+	if c.ProxyURL != "" {
+		config.Proxy = func(*http.Request) (*url.URL, error) { return ParseProxy(c.ProxyURL) }
+	}
+	return config
+}
+
+// ParseProxy reads a ProxyURL. Its error does not quote it.
+func ParseProxy(text string) (*url.URL, error) {
+	proxy, err := url.Parse(text)
+	if err != nil || proxy.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
+		return nil, errors.New("a proxy's URL must be http://[USER:PASSWORD@]HOST:PORT, or the same with https or socks5")
+	}
+	return proxy, nil
 }
 
 // Read is the inverse of Data.
