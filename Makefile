@@ -53,6 +53,18 @@ test-e2e: bin/skein $(TOOLS) ## Run the end-to-end tests; ARGS='-run Join' picks
 test-skew: $(SKEW:%=bin/kubernetes-%) ## Run them on mixed versions of Kubernetes; the first in SKEW is the host's
 	SKEIN_E2E_KUBERNETES=$$(echo $(abspath $^) | tr ' ' ,) $(MAKE) test-e2e
 
+.PHONY: test-pods can-run-pods
+test-pods: can-run-pods bin/skein bin/kubectl bin/helm bin/node/busybox.tar ## Run Skein as pods on real kubelets, in namespaces of their own; it needs root
+	$(MAKE) images DIST=bin/node VERSION=test PLATFORMS=linux/$$(go env GOARCH) IMAGE=registry.example/skein:v1
+	mv bin/node/skein-test-*.image.tar bin/node/skein.tar
+	go test -vet=off -ldflags='-s -w' -tags=pods -count=1 -parallel=4 -timeout=30m -v ./test/pods $(ARGS)
+
+can-run-pods:
+	@test/pods/check.sh
+
+bin/node/busybox.tar: hack/install-node.sh
+	@hack/progress.sh "Unpacking containerd, the kubelet and what they need" hack/install-node.sh
+
 bench: bin/skein $(CLUSTER_TOOLS) ## Measure the hub beside the floor; ARGS='-help' lists the options
 	go run ./test/bench $(ARGS)
 
