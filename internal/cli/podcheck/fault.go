@@ -15,7 +15,7 @@ const (
 	crashLoop = "CrashLoopBackOff"
 	// exitKilled is the exit code after SIGKILL.
 	exitKilled = 137
-	// patientRestarts is how often a container may crash before that is taken to last. One crash may be the host's hiccup.
+	// patientRestarts is how often a container is restarted before its next crash is taken to last. One crash may be the host's hiccup.
 	patientRestarts = 2
 )
 
@@ -39,6 +39,8 @@ func faultOf(pod *corev1.Pod) *Fault {
 		case container.Ready, once && ended != nil && ended.ExitCode == 0:
 		case waiting != nil && (waiting.Reason != crashLoop || ended == nil):
 			return &Fault{pod, join(waiting.Reason, waiting.Message), slices.Contains(imageFaults, waiting.Reason)}
+		case ended != nil && container.State.Running != nil: // The crash may be long past.
+			return &Fault{pod, "it runs, after a restart: " + whyEnded(pod, container.Name, ended), false}
 		case ended != nil:
 			return &Fault{pod, whyEnded(pod, container.Name, ended), once || container.RestartCount >= patientRestarts}
 		}

@@ -50,7 +50,7 @@ func TestARolloutNamesWhatBlocksAPod(t *testing.T) {
 		{container(`state: {waiting: {reason: ImagePullBackOff, message: no such image}}, lastState: {terminated: {exitCode: 1}}`), "ImagePullBackOff: no such image", true},
 		{container(`state: {waiting: {reason: ContainerCreating}}`), `ContainerCreating: secret "etcd" not found`, false},
 		{container(`state: {terminated: {exitCode: 1, message: "error: no key"}}`), "c exited with code 1: no key", false},
-		{container(`restartCount: 1, state: {running: {}}, lastState: {terminated: {exitCode: 1, message: "error: no key"}}`), "c exited with code 1: no key", false},
+		{container(`restartCount: 2, state: {running: {}}, lastState: {terminated: {exitCode: 1, message: "error: no key"}}`), "after a restart: c exited with code 1: no key", false},
 		{crashed(`exitCode: 137, reason: OOMKilled, message: "` + routine + `"`), "c was OOMKilled, with a memory limit of 64Mi", true},
 		{crashed(`exitCode: 137, reason: Error, message: "` + routine + `"`), "as for a failed liveness probe or for want of memory", true},
 		{crashed(`exitCode: 1, message: "` + routine + `error: no key\nno store\n` + routine + `"`), "code 1: no key; no store", true},
