@@ -26,6 +26,9 @@ const (
 	// events.
 	soonInterval = time.Second
 	timeout      = 10 * time.Second
+	// untaggedEvery is how often a poll reads discovery whatever its tags say. The tags are read apart from the documents, so they
+	// may be those of another replica of the server.
+	untaggedEvery = 20
 )
 
 // CRDs is the resource of CustomResourceDefinitions.
@@ -64,13 +67,17 @@ func (c *Catalog) APIs() *APIs { return c.apis.Load() }
 // Run keeps the catalog current until ctx ends, and calls changed after each new answer.
 func (c *Catalog) Run(ctx context.Context, changed func()) {
 	go c.crds.Run(ctx)
-	for again := true; ; {
-		apis, err := Discover(ctx, c.discovery)
-		if err != nil {
-			klog.FromContext(ctx).V(2).Info("Discovery failed", "err", err)
-		} else if !reflect.DeepEqual(apis, c.apis.Load()) {
-			c.apis.Store(apis)
-			changed()
+	var tags entityTags
+	for again, polls := true, 0; ; polls++ {
+		if again || polls%untaggedEvery == 0 {
+			tags = entityTags{}
+		}
+		var err error
+		if again || !tags.unchanged(ctx, c.discovery.RESTClient()) {
+			err = c.discover(ctx, changed)
+		}
+		if err != nil || !c.APIs().Complete() {
+			tags = entityTags{}
 		}
 		pause := restInterval
 		if again || err != nil {
@@ -85,6 +92,17 @@ func (c *Catalog) Run(ctx context.Context, changed func()) {
 			again = false
 		}
 	}
+}
+
+func (c *Catalog) discover(ctx context.Context, changed func()) error {
+	apis, err := Discover(ctx, c.discovery)
+	if err != nil {
+		klog.FromContext(ctx).V(2).Info("Discovery failed", "err", err)
+	} else if !reflect.DeepEqual(apis, c.apis.Load()) {
+		c.apis.Store(apis)
+		changed()
+	}
+	return err
 }
 
 // Discover asks a server once.

@@ -34,6 +34,7 @@ type (
 	answer   struct {
 		code        int
 		contentType string
+		tag         string
 		body        []byte
 	}
 )
@@ -74,6 +75,13 @@ func (m *model) replay(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if a.tag != "" {
+		w.Header().Set("ETag", a.tag)
+		if r.Header.Get("If-None-Match") == a.tag {
+			w.WriteHeader(http.StatusNotModified)
+			return nil
+		}
+	}
 	w.Header().Set("Content-Type", a.contentType)
 	w.WriteHeader(a.code)
 	_, err = w.Write(a.body)
@@ -100,7 +108,7 @@ func (m *model) ask(ctx context.Context, q question) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	m.answers[q] = answer{response.StatusCode, response.Header.Get("Content-Type"), body}
+	m.answers[q] = answer{response.StatusCode, response.Header.Get("Content-Type"), response.Header.Get("ETag"), body}
 	return m.answers[q], nil
 }
 

@@ -34,7 +34,7 @@ type Reconciler struct {
 	clock   clock.PassiveClock
 	probing Probing
 
-	// states has a *clusterState by cluster name. Only that cluster's worker uses it.
+	// states has a *clusterState by cluster name. Only that cluster's pass uses it.
 	states sync.Map
 }
 
@@ -50,8 +50,9 @@ type clusterState struct {
 // New subscribes a reconciler to the hub and the members.
 func New(h *hubcache.View, members *member.Pool, clock clock.PassiveClock, probing Probing) *Reconciler {
 	r := &Reconciler{hub: h, members: members, clock: clock, probing: probing}
-	r.PerMember = loop.NewPerMember("clusterStatus", 1, func(ctx context.Context, name, _ string) error { return r.reconcile(ctx, name) })
-	r.NoQueueMetrics = true // Each queue has one key.
+	r.PerMember = loop.NewPerMember("clusterStatus", loop.Limits{Member: 1, Fleet: 256}, func(ctx context.Context, name, _ string) error {
+		return r.reconcile(ctx, name)
+	})
 	h.Clusters.Subscribe(func(c informer.Change[*clusterv1alpha1.Cluster]) {
 		if c.SpecChanged() || !maps.Equal(c.Old.Labels, c.New.Labels) {
 			r.probe(c.Latest().Name)
@@ -69,10 +70,6 @@ func (r *Reconciler) reconcile(ctx context.Context, name string) error {
 	cluster := r.hub.Cluster(name)
 	if !r.hub.Serves(cluster) {
 		r.states.Delete(name)
-		r.Stop(name)
-		if r.hub.Serves(r.hub.Cluster(name)) { // This process has just acquired the member, and Stop may have dropped its probe.
-			r.probe(name)
-		}
 		return nil
 	}
 	r.For(name).AddAfter(r.probing.Interval, name)

@@ -2,8 +2,7 @@
 // copies of Works that are going, and reports the copies' state in the Work's status. Package bindingstatus gathers that status.
 // It runs on the hub for Push members, and in the agent for a Pull member.
 //
-// One pass serves two controllers, `execution` and `workStatus`, so that a Work's status has one writer and is written once. Each
-// member has its own queue.
+// One pass serves two controllers, `execution` and `workStatus`, so that a Work's status has one writer and is written once.
 package execution
 
 import (
@@ -40,7 +39,7 @@ type Duties struct {
 	Write, Reflect bool
 }
 
-// Reconciler reconciles Works. It has a queue of Work names for each member.
+// Reconciler reconciles Works. Its keys are their names.
 type Reconciler struct {
 	*loop.PerMember[string]
 	duties       Duties
@@ -61,7 +60,7 @@ type Reconciler struct {
 func New(h *hubcache.View, members *member.Pool, interpreters *hubcache.Interpreters, clock clock.PassiveClock, duties Duties) *Reconciler {
 	r := &Reconciler{duties: duties, hub: h, members: members, interpreters: interpreters, clock: clock, hubWrites: semaphore.NewWeighted(maxHubWrites)}
 	r.unwritten = loop.NewDebouncer[types.UID, *workv1alpha1.WorkStatus](clock, settleTime)
-	r.PerMember = loop.NewPerMember("execution", 8, r.reconcile)
+	r.PerMember = loop.NewPerMember("execution", loop.Limits{Member: 8, Fleet: 2 * maxHubWrites}, r.reconcile)
 	h.Works.Subscribe(func(c informer.Change[*workv1alpha1.Work]) {
 		switch cluster := workmeta.ClusterOf(c.Latest()); {
 		case c.New == nil:

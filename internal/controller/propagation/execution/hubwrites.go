@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skein-dev/skein/internal/controller/runtime/loop"
 	"github.com/skein-dev/skein/internal/model/pending"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
@@ -19,6 +20,7 @@ const (
 
 // store calls write, which returns once the cache shows the Work, when fewer than maxHubWrites are under way.
 func (r *Reconciler) store(ctx context.Context, write func(context.Context, *workv1alpha1.Work) error, work *workv1alpha1.Work) error {
+	loop.KeepTurn(ctx)
 	waiting, cancel := context.WithTimeout(ctx, maxTurnWait)
 	defer cancel()
 	if r.hubWrites.Acquire(waiting, 1) != nil {

@@ -71,7 +71,7 @@ func (r *Reconciler) subscribeStrays() {
 
 func (r *Reconciler) queueStrayReport(cluster string) {
 	if r.hub.Serves(r.hub.Cluster(cluster)) {
-		r.For(cluster).AddAfter(listingDelay, strayreport.ReportName)
+		r.For(cluster).AddLowPriorityAfter(listingDelay, strayreport.ReportName)
 	}
 }
 
@@ -157,7 +157,7 @@ func (r *Reconciler) reconcileStrays(ctx context.Context, cluster *clusterv1alph
 	if err := r.writeReport(ctx, report, strayreport.NewReport(cluster.Name, since, strays)); err != nil {
 		return err
 	}
-	r.For(cluster.Name).AddAfter(wait.Jitter(next, 0.2), strayreport.ReportName)
+	r.For(cluster.Name).AddLowPriorityAfter(wait.Jitter(next, 0.2), strayreport.ReportName)
 	return nil
 }
 

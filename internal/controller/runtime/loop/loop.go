@@ -50,18 +50,13 @@ type Loop[Key comparable] struct {
 
 // New returns a loop whose metrics carry name.
 func New[Key comparable](name string, workers int, reconcile func(context.Context, Key) error) *Loop[Key] {
-	return newLoop(name, name, workers, reconcile)
-}
-
-// A queue without a name has no metrics.
-func newLoop[Key comparable](name, queueName string, workers int, reconcile func(context.Context, Key) error) *Loop[Key] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](firstRetry, lastRetry)
 	return &Loop[Key]{
 		backoff:   backoff,
 		name:      name,
 		workers:   workers,
 		reconcile: reconcile,
-		queue: priorityqueue.New(queueName, func(o *priorityqueue.Opts[Key]) {
+		queue: priorityqueue.New(name, func(o *priorityqueue.Opts[Key]) {
 			o.RateLimiter = withoutReset[Key]{backoff}
 		}),
 	}
@@ -83,11 +78,16 @@ func (l *Loop[Key]) AddAfter(delay time.Duration, keys ...Key) {
 	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay}, keys...)
 }
 
+// AddLowPriorityAfter is AddAfter for keys that are to go behind those of Add.
+func (l *Loop[Key]) AddLowPriorityAfter(delay time.Duration, keys ...Key) {
+	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(int(informer.LowPriority))}, keys...)
+}
+
 // Run works the queue until ctx ends.
 func (l *Loop[Key]) Run(ctx context.Context) error {
 	logger := klog.FromContext(ctx).WithValues("controller", l.name)
 	runner, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[Key]{
-		SkipNameValidation:      new(true), // one name serves every member, and every term as leader
+		SkipNameValidation:      new(true), // one name serves every term as leader, and every crew of a PerMember
 		MaxConcurrentReconciles: l.workers,
 		ReconciliationTimeout:   passTimeout,
 		NewQueue: func(string, workqueue.TypedRateLimiter[Key]) workqueue.TypedRateLimitingInterface[Key] {

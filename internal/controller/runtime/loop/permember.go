@@ -2,91 +2,110 @@ package loop
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/klog/v2"
+
+	"github.com/skein-dev/skein/internal/kube/informer"
 )
 
-// PerMember is a Loop for each member, so that one which is dead or slow delays no other.
+// crewSize is how many workers a PerMember adds when all that it has are busy.
+const crewSize = 16
+
+// Limits bound the passes of a PerMember that are under way.
+type Limits struct {
+	// Member is the most for one member.
+	Member int
+	// Fleet is the most over all members. A pass that has lasted longer than patience does not count, unless it calls KeepTurn.
+	Fleet int
+}
+
+// PerMember is a Loop whose keys each belong to a member. One member that is dead or slow holds up no other, a fresh edit overtakes
+// the replay of every member, and an idle member costs nothing.
 type PerMember[Key comparable] struct {
-	// NoQueueMetrics saves each member's queue a timer that fires twice a second. Set it before the first use.
-	NoQueueMetrics bool
-
-	name      string
-	workers   int
-	reconcile func(ctx context.Context, cluster string, key Key) error
-
-	mu       sync.Mutex
-	loops    map[string]*memberLoop[Key]
-	lifetime context.Context // nil until Run
-	running  sync.WaitGroup
+	loop *Loop[memberKey[Key]]
+	gate *gate[Key]
 }
 
-type memberLoop[Key comparable] struct {
-	*Loop[Key]
-	stop context.CancelFunc
+type memberKey[Key comparable] struct {
+	cluster string
+	key     Key
 }
 
-// NewPerMember returns a PerMember in which each member's loop has the given number of workers.
-func NewPerMember[Key comparable](name string, workers int, reconcile func(ctx context.Context, cluster string, key Key) error) *PerMember[Key] {
-	return &PerMember[Key]{name: name, workers: workers, reconcile: reconcile, loops: map[string]*memberLoop[Key]{}}
-}
+func (k memberKey[Key]) String() string { return fmt.Sprint(k.key, " in ", k.cluster) }
 
-// For returns a member's loop, and makes it if there is none.
-func (p *PerMember[Key]) For(cluster string) *Loop[Key] {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.loops[cluster] == nil {
-		queueName := p.name
-		if p.NoQueueMetrics {
-			queueName = ""
-		}
-		p.loops[cluster] = &memberLoop[Key]{Loop: newLoop(p.name, queueName, p.workers, func(ctx context.Context, key Key) error {
-			return p.reconcile(ctx, cluster, key)
-		})}
-		p.start(cluster)
-	}
-	return p.loops[cluster].Loop
-}
-
-// Stop ends the loop of a member that has left.
-func (p *PerMember[Key]) Stop(cluster string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if l := p.loops[cluster]; l != nil && l.stop != nil {
-		l.stop()
-		delete(p.loops, cluster)
-	}
-}
-
-// Run works every member's queue until ctx ends.
-func (p *PerMember[Key]) Run(ctx context.Context) error {
-	p.mu.Lock()
-	p.lifetime = ctx
-	for cluster := range p.loops {
-		p.start(cluster)
-	}
-	p.mu.Unlock()
-
-	<-ctx.Done()
-	p.mu.Lock()
-	p.lifetime = nil
-	p.mu.Unlock()
-	p.running.Wait()
-	return nil
-}
-
-func (p *PerMember[Key]) start(cluster string) {
-	if p.lifetime == nil {
-		return
-	}
-	logger := klog.FromContext(p.lifetime).WithValues("cluster", cluster)
-	l := p.loops[cluster]
-	var ctx context.Context
-	ctx, l.stop = context.WithCancel(klog.NewContext(p.lifetime, logger))
-	p.running.Go(func() {
-		if err := l.Run(ctx); err != nil {
-			logger.Error(err, "The member's queue stopped", "controller", p.name)
-		}
+// NewPerMember returns a PerMember whose metrics carry name.
+func NewPerMember[Key comparable](name string, limits Limits, reconcile func(ctx context.Context, cluster string, key Key) error) *PerMember[Key] {
+	p := &PerMember[Key]{}
+	p.loop = New(name, crewSize, func(ctx context.Context, k memberKey[Key]) error {
+		ctx, cancel := p.gate.contextOf(ctx, k)
+		defer cancel()
+		return reconcile(klog.NewContext(ctx, klog.FromContext(ctx).WithValues("cluster", k.cluster)), k.cluster, k.key)
 	})
+	p.gate = newGate(name, p.loop.queue, limits)
+	p.loop.queue = p.gate
+	return p
+}
+
+// Stop cancels the passes that are under way in a member that has left.
+func (p *PerMember[Key]) Stop(cluster string) { p.gate.cancel(cluster) }
+
+// Run works the queue until ctx ends.
+func (p *PerMember[Key]) Run(ctx context.Context) error {
+	ctx, fail := context.WithCancel(ctx)
+	defer fail()
+	var crews sync.WaitGroup
+	var failure error
+	var failed sync.Once
+	for ctx.Err() == nil {
+		p.gate.expect(crewSize)
+		crews.Go(func() {
+			if err := p.loop.Run(ctx); err != nil {
+				failed.Do(func() { failure = err })
+				fail()
+			}
+		})
+		select {
+		case <-p.gate.understaffed:
+		case <-ctx.Done():
+		}
+	}
+	crews.Wait()
+	return failure
+}
+
+// For returns the part of the queue that is one member's.
+func (p *PerMember[Key]) For(cluster string) MemberQueue[Key] {
+	return MemberQueue[Key]{p.loop, cluster}
+}
+
+// A MemberQueue adds keys for one member. Its methods are those of Loop.
+type MemberQueue[Key comparable] struct {
+	loop    *Loop[memberKey[Key]]
+	cluster string
+}
+
+// Add queues a key for something that has just happened.
+func (q MemberQueue[Key]) Add(key Key) { q.loop.Add(memberKey[Key]{q.cluster, key}) }
+
+// AddLowPriority queues a key behind those of Add.
+func (q MemberQueue[Key]) AddLowPriority(key Key) {
+	q.loop.AddLowPriority(memberKey[Key]{q.cluster, key})
+}
+
+// AddWithPriority queues a key ahead of those with a lower priority.
+func (q MemberQueue[Key]) AddWithPriority(priority informer.Priority, key Key) {
+	q.loop.AddWithPriority(priority, memberKey[Key]{q.cluster, key})
+}
+
+// AddAfter queues a key after a delay.
+func (q MemberQueue[Key]) AddAfter(delay time.Duration, key Key) {
+	q.loop.AddAfter(delay, memberKey[Key]{q.cluster, key})
+}
+
+// AddLowPriorityAfter queues a key after a delay, behind those of Add.
+func (q MemberQueue[Key]) AddLowPriorityAfter(delay time.Duration, key Key) {
+	q.loop.AddLowPriorityAfter(delay, memberKey[Key]{q.cluster, key})
 }

@@ -33,7 +33,7 @@ func (d Duties) cover(asker schema.GroupKind) bool {
 	return asker == services.ExportKind && d.Exports || asker == services.MultiClusterKind && d.Providers
 }
 
-// Reconciler reconciles shared Services. It has a queue of Service names for each member.
+// Reconciler reconciles shared Services. Its keys are their names.
 type Reconciler struct {
 	*loop.PerMember[types.NamespacedName]
 	hub     *hubcache.View
@@ -44,7 +44,7 @@ type Reconciler struct {
 // New subscribes a reconciler to the hub and the members.
 func New(h *hubcache.View, members *member.Pool, duties Duties) *Reconciler {
 	r := &Reconciler{hub: h, members: members, duties: duties}
-	r.PerMember = loop.NewPerMember("collect", 2, r.reconcile)
+	r.PerMember = loop.NewPerMember("collect", loop.Limits{Member: 2, Fleet: 64}, r.reconcile)
 	h.Works.Index(byCollected, func(work *workv1alpha1.Work) []string {
 		if service, ok := subject(work); ok {
 			return []string{workmeta.ClusterOf(work), workmeta.ClusterOf(work) + "/" + service.String()}
