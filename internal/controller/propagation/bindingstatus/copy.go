@@ -41,7 +41,9 @@ func (in input) readCopy(target bindingmeta.Target, work *workv1alpha1.Work, wit
 		item:   workv1alpha2.AggregatedStatusItem{ClusterName: target.Cluster, Health: workv1alpha2.ResourceUnknown},
 		report: interpreter.Report{Cluster: target.Cluster, Replicas: target.Replicas},
 	}
-	work = cmp.Or(work, &workv1alpha1.Work{})
+	if work == nil {
+		work = &workv1alpha1.Work{}
+	}
 	delivery := workmeta.DeliveryOf(work)
 	origin, _ := workmeta.OriginOf(work)
 	c.runsShare = (delivery.Applied() || delivery.State == workmeta.Drifted) && origin.Replicas == target.Replicas

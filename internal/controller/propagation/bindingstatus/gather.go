@@ -70,7 +70,7 @@ type input struct {
 func gather(in input) summary {
 	b := in.binding
 	conditions, targets := b.GetStatus().Conditions, bindingmeta.Targets(b)
-	workIn, withheld := map[string]*workv1alpha1.Work{}, map[string]workv1alpha2.WithheldCopy{}
+	workIn, withheld := make(map[string]*workv1alpha1.Work, len(in.works)), map[string]workv1alpha2.WithheldCopy{}
 	for _, work := range in.works {
 		if origin, _ := workmeta.OriginOf(work); workmeta.Active(work) && !origin.SupersededBy(in.template) {
 			workIn[workmeta.ClusterOf(work)] = work
@@ -83,7 +83,8 @@ func gather(in input) summary {
 	unrendered := meta.IsStatusConditionFalse(conditions, bindingmeta.ConditionRendered)
 	s := summary{noReports: len(targets) > 0 && !unrendered && meta.FindStatusCondition(conditions, workv1alpha2.ConditionFullyApplied) == nil}
 	s.retained = retained(in.works, targets)
-	var staying []workv1alpha2.AggregatedStatusItem
+	staying := make([]workv1alpha2.AggregatedStatusItem, 0, len(targets))
+	s.items, s.reports = slices.Grow(s.items, len(targets)), slices.Grow(s.reports, len(targets))
 	for _, target := range targets {
 		c := in.readCopy(target, workIn[target.Cluster], withheld[target.Cluster])
 		s.items, s.noReports = append(s.items, c.item), s.noReports && !c.answered

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ func (r *Reconciler) latestStatus(work *workv1alpha1.Work) *workv1alpha1.WorkSta
 // report writes the Work's status if it has changed. A status that shows a failure or an unhealthy copy is delayed by up to
 // settleTime, and any other is written at once.
 func (p *pass) report(ctx context.Context) error {
-	if !p.hub.Serves(p.cluster) || equality.Semantic.DeepEqual(&p.work.Status, p.status) {
+	if !p.hub.Serves(p.cluster) || reflect.DeepEqual(&p.work.Status, p.status) || equality.Semantic.DeepEqual(&p.work.Status, p.status) {
 		p.unwritten.Forget(p.work.UID)
 		return nil
 	}

@@ -6,6 +6,7 @@ package statuswriter
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -113,26 +114,39 @@ func (w *Writer) Aggregation(ctx context.Context, b workv1alpha2.Binding, t *tem
 }
 
 // write applies change to the latest status of b. It fails with a conflict if b's spec has changed since the caller read it.
+// Change may edit the conditions, and must replace any other list.
 func (w *Writer) write(ctx context.Context, b workv1alpha2.Binding, t *template.Template, change func(*workv1alpha2.ResourceBindingStatus)) error {
 	w.locks.LockKey(string(b.GetUID()))
 	defer func() { _ = w.locks.UnlockKey(string(b.GetUID())) }() // It always returns nil.
 
 	latest := w.latest(b)
-	status := latest.GetStatus().DeepCopy()
-	change(status)
-	if equality.Semantic.DeepEqual(latest.GetStatus(), status) {
+	status := *latest.GetStatus()
+	status.Conditions = slices.Clone(status.Conditions)
+	change(&status)
+	if sameStatus(*latest.GetStatus(), status) {
 		return nil
 	}
 	if latest.GetGeneration() != b.GetGeneration() {
 		return apierrors.NewConflict(workv1alpha2.Resource("resourcebindings"), b.GetName(), errors.New("its spec has changed"))
 	}
 	updated := latest.DeepCopyObject().(workv1alpha2.Binding)
-	*updated.GetStatus() = *status
+	status.DeepCopyInto(updated.GetStatus())
 	if err := w.hub.Bindings.UpdateStatus(ctx, updated); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	w.warn(updated, t, latest.GetStatus().Conditions)
 	return nil
+}
+
+// sameStatus tries the strict comparison on each cluster's item first, since the semantic one walks a copy's status byte by byte.
+func sameStatus(a, b workv1alpha2.ResourceBindingStatus) bool {
+	if !slices.EqualFunc(a.AggregatedStatus, b.AggregatedStatus, func(x, y workv1alpha2.AggregatedStatusItem) bool {
+		return reflect.DeepEqual(x, y) || equality.Semantic.DeepEqual(x, y)
+	}) {
+		return false
+	}
+	a.AggregatedStatus, b.AggregatedStatus = nil, nil
+	return equality.Semantic.DeepEqual(a, b)
 }
 
 // latest returns the cache's version of b, unless the cache is behind the caller's own write.
