@@ -86,6 +86,29 @@ spec:
 	e.member2.field("configmap/settings", ".data.mode").is("new")
 }
 
+func TestHelmWaitsForAnUpgradeThatChangesOnlyAConfigMap(t *testing.T) {
+	e, chart := parallel(t), t.TempDir()
+	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	for name, content := range map[string]string{
+		"Chart.yaml":              "{apiVersion: v2, name: kiosk, version: 1.0.0}",
+		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  mode: {{ .Values.mode }}",
+	} {
+		must(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
+	}
+	modes := e.across("configmap/settings", ".data.mode")
+	e.fleet.apply(shopPolicy)
+	helm4.run(e.fleet, "install", "kiosk", chart, "--set=mode=a", "--wait", "--timeout=90s")
+	modes.is("a a -")
+	helm4.run(e.fleet, "upgrade", "kiosk", chart, "--set=mode=b", "--wait", "--timeout=90s")
+	modes.is("b b -")
+
+	e.fleet.kubectl("patch", "pp/shop", "--type=merge", "-p", "spec: {suspension: {dispatchingOnClusters: {clusterNames: [member2]}}}")
+	e.fleet.field("resourcebinding/settings-configmap", ".spec.suspension.dispatchingOnClusters.clusterNames[0]").becomes("member2")
+	helm4.timesOut(e.fleet, "ConfigMap", "upgrade", "kiosk", chart, "--set=mode=c", "--timeout=10s")
+	modes.becomes("c b -")
+	helm4.run(e.fleet, "uninstall", "kiosk", "--wait", "--timeout=90s")
+}
+
 func TestAWaitOnAWildcardOutlastsACRDThatIsDeletedMeanwhile(t *testing.T) {
 	e := parallel(t)
 	herds := e.defineHerds(storedV1(anySchema))

@@ -28,6 +28,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/apiserver/auditing"
 	"github.com/skein-dev/skein/internal/apiserver/conversion"
+	"github.com/skein-dev/skein/internal/apiserver/helmwait"
 	"github.com/skein-dev/skein/internal/apiserver/members"
 	"github.com/skein-dev/skein/internal/apiserver/teams"
 	"github.com/skein-dev/skein/internal/apiserver/view"
@@ -111,8 +112,9 @@ func New(ctx context.Context, c Config) (*Server, error) {
 	}
 	var authorizing http.Handler
 	converted, chain, narrow := newOtherVersions(objects), config.BuildHandlerChainFunc, c.Teams.Narrow
+	waits := helmwait.New(ctx, objects, skein)
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
-		api = narrow(view.Hide(keepBody(converted.route(api))))
+		api = narrow(view.Hide(keepBody(converted.route(waits.Route(api)))))
 		authorizing = filters.WithAuthorization(api, c.Authorization.Authorizer, c.Serializer)
 		return chain(api, c)
 	}
