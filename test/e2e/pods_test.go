@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
@@ -259,4 +260,22 @@ func TestWatchersOfPodsShareOneWatchAndOutlastOutages(t *testing.T) {
 	e.start("hub-apiserver")
 	e.fleet.prints("scale", "statefulset/db", "--replicas=2").becomes("statefulset.apps/db scaled")
 	watched.becomes("db-0.member1=Running db-0.member2=Running db-1.member1=Running db-1.member2=Running, deleted []")
+
+	t.Log("A server that starts while a member is down lets no watcher take that member's pods as deleted")
+	list, err := pods.List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	e.kill("member2-kube-apiserver")
+	e.kill("hub-apiserver")
+	e.start("hub-apiserver")
+	e.fleet.prints("scale", "statefulset/db", "--replicas=3").becomes("statefulset.apps/db scaled")
+	e.fleet.field("cluster/member2", `.status.conditions[?(@.type=="Ready")].status`).becomes("False")
+	e.fleet.prints("get", "pods", "-o", "jsonpath={.items[*].metadata.name}").becomes("db-0.member1 db-1.member1 db-2.member1")
+	// The client asks ten more times, a second apart, and twice that outlasts the time for which a member is new.
+	for range 2 {
+		if _, err := pods.List(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion}); !apierrors.IsTooManyRequests(err) {
+			t.Fatalf("a client that has seen member2's pods lists again, and gets the error %v", err)
+		}
+	}
+	e.start("member2-kube-apiserver")
+	watched.becomes("db-0.member1=Running db-0.member2=Running db-1.member1=Running db-1.member2=Running db-2.member1=Running db-2.member2=Running, deleted []")
 }

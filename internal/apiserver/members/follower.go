@@ -53,6 +53,8 @@ type Following[T informer.Object] struct {
 	Connection *Connection
 	// Stale is why the member cannot be read, or nil.
 	Stale error
+	// Superseded is true if Cache is from before the last Restart.
+	Superseded bool
 }
 
 // NewFollower returns a follower of the feed that open makes for each connection. changed is called with the namespace of each
@@ -115,7 +117,7 @@ func (f *Follower[T]) follow(ctx context.Context) error {
 	})
 	go cache.Run(ctx)
 	if cache.AwaitSync(ctx) == nil {
-		f.update(func() { f.state = Following[T]{Cache: cache, Connection: connection} })
+		f.update(func() { f.state = Following[T]{Cache: cache, Connection: connection, Superseded: ctx.Err() != nil} })
 		f.changed(metav1.NamespaceAll)
 		f.update(func() { f.current = ctx.Err() == nil })
 	}
@@ -167,7 +169,7 @@ func (f *Follower[T]) update(change func()) {
 // Restart makes the follower call open again.
 func (f *Follower[T]) Restart() {
 	f.update(func() {
-		f.current = false
+		f.current, f.state.Superseded = false, true
 		f.end(errRestart)
 	})
 }

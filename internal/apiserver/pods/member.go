@@ -25,13 +25,15 @@ type member struct {
 	stop      context.CancelFunc
 	// scope is the namespace that is watched, or "" for all. The session's lock guards it.
 	scope string
+	// read has the namespaces whose pods have been traced while the member answered. The session's lock guards it.
+	read sets.Set[string]
 	// traced has the last tracer of each namespace that is shown. Only the refresher's goroutine uses it.
 	traced map[string]*tracer
 }
 
 func (s *session) newMember(cluster, scope string) *member {
 	ctx, stop := context.WithCancel(s.lifetime)
-	m := &member{session: s, cluster: cluster, refresher: view.NewRefresher(), stop: stop, scope: scope, traced: map[string]*tracer{}}
+	m := &member{session: s, cluster: cluster, refresher: view.NewRefresher(), stop: stop, scope: scope, read: sets.New[string](), traced: map[string]*tracer{}}
 	m.follower = members.NewFollower[*corev1.Pod](s.source.pool, cluster, m.open, m.refresher.Mark)
 	go m.follower.Run(ctx)
 	go m.refresher.Run(ctx, m.refresh)
@@ -48,6 +50,7 @@ func (m *member) open(_ context.Context, connection *members.Connection) (inform
 func (m *member) refresh(ctx context.Context, changed string) (failure error) {
 	m.session.mu.Lock()
 	shown := sets.New(m.session.shown(m.cluster)...)
+	m.read = m.read.Intersection(shown)
 	m.session.mu.Unlock()
 	for namespace := range m.traced {
 		if !shown.Has(namespace) {
@@ -90,5 +93,21 @@ func (m *member) refreshNamespace(ctx context.Context, namespace string) (failur
 	}
 	t.earlier, t.listed, m.traced[namespace] = nil, nil, t
 	m.session.cache.Replace(ctx, m.cluster, namespace, entries)
+	// An owner that still cannot be read when the member is no longer new may never be.
+	if !unreachable && !following.Superseded && (failure == nil || !m.follower.IsNew()) {
+		m.session.mu.Lock()
+		defer m.session.mu.Unlock()
+		m.read.Insert(namespace)
+	}
 	return failure
+}
+
+// hasRead reports whether the cache has the member's pods, however old, of one namespace or, given "", of all.
+func (m *member) hasRead(namespace string) bool {
+	m.session.mu.Lock()
+	defer m.session.mu.Unlock()
+	if namespace == metav1.NamespaceAll {
+		return m.read.HasAll(m.session.shown(m.cluster)...)
+	}
+	return m.read.Has(namespace)
 }

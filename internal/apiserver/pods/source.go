@@ -83,7 +83,9 @@ func (s *Source) Look(ctx context.Context, namespace string) (view.Sight, error)
 	failures.Warn(ctx, "pods")
 	sight := view.Sight{Cache: session.cache}
 	for cluster := range failures {
-		sight.Filling = sight.Filling || followed[cluster].follower.IsNew()
+		if !followed[cluster].hasRead(namespace) {
+			sight.Unread = append(sight.Unread, cluster)
+		}
 	}
 	return sight, nil
 }

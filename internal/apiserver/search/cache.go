@@ -93,7 +93,9 @@ func (s *Search) cached(ctx context.Context, resource schema.GroupVersionResourc
 	failures.Warn(ctx, resource.Resource)
 	found := &objects{kind: scopes[resource].Kind, cache: r.cache, failures: failures}
 	for cluster := range failures {
-		found.filling = found.filling || slices.ContainsFunc(followed[cluster].following(), follower.IsNew)
+		if slices.ContainsFunc(followed[cluster].following(), func(f follower) bool { return f.IsNew() || f.Now().Cache == nil }) {
+			found.unread = append(found.unread, cluster)
+		}
 	}
 	return found, nil
 }

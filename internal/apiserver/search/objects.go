@@ -38,8 +38,8 @@ type objects struct {
 	kind     schema.GroupVersionKind
 	cache    *view.Cache
 	failures members.Failures
-	// filling is that of a view.Sight.
-	filling bool
+	// unread is that of a view.Sight.
+	unread []string
 	// selected is true if the members have applied the call's selectors.
 	selected bool
 }
@@ -87,7 +87,7 @@ func (o *objects) list(w http.ResponseWriter, c call) {
 	reader := view.Reader{
 		TableConvertor: table{o.kind},
 		Look: func(context.Context, string) (view.Sight, error) {
-			return view.Sight{Cache: o.cache, Filling: o.filling}, nil
+			return view.Sight{Cache: o.cache, Unread: o.unread}, nil
 		},
 		Predicate: o.predicate,
 		NewObject: func() runtime.Object {

@@ -38,6 +38,7 @@ type Digest uint64
 
 type item struct {
 	object runtime.Object
+	source string
 	uid    types.UID
 	digest Digest
 }
@@ -106,7 +107,7 @@ func (c *Cache) replace(source, namespace string, entries []Entry) {
 			delete(gone, entry.Name)
 		}
 		if items[entry.Name] = old; old == nil || old.digest != digest {
-			items[entry.Name] = &item{entry.Build(), entry.UID, digest}
+			items[entry.Name] = &item{entry.Build(), source, entry.UID, digest}
 			changes = append(changes, change{old: old, new: items[entry.Name]})
 		}
 	}

@@ -151,25 +151,46 @@ func TestTheLogDoesNotKeepOutdatedObjectsForLong(t *testing.T) {
 	}
 }
 
-func TestOnlyAClientThatHasSeenMoreWaitsForACacheThatIsFilling(t *testing.T) {
-	cache := filled(t.Context(), entry("a", "x", "1", 1))
+func TestOnlyAClientThatHasSeenASourceWaitsWhileThatIsUnread(t *testing.T) {
+	sight := Sight{Cache: filled(t.Context(), entry("a", "x", "1", 1)), Unread: []string{"west"}}
 	reader := Reader{
-		Look:      func(context.Context, string) (Sight, error) { return Sight{Cache: cache, Filling: true}, nil },
+		Look:      func(context.Context, string) (Sight, error) { return sight, nil },
 		Predicate: func(labels.Selector, fields.Selector) apistorage.SelectionPredicate { return apistorage.Everything },
+		NewObject: func() runtime.Object { return &corev1.Pod{} },
 		NewItems:  func() runtime.Object { return &corev1.PodList{} },
 	}
-	list, err := reader.List(t.Context(), &metainternalversion.ListOptions{})
+	from := func(version string) *metainternalversion.ListOptions {
+		return &metainternalversion.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}
+	}
+	list, err := reader.List(t.Context(), from(""))
 	if err != nil {
 		t.Fatal(err)
 	}
-	again := &metainternalversion.ListOptions{ResourceVersion: list.(*corev1.PodList).ResourceVersion}
-	if _, err := reader.Watch(t.Context(), again); err != nil {
-		t.Errorf("a watch from this server's own list gets %v", err)
+	onlyEast := list.(*corev1.PodList).ResourceVersion
+	w, err := reader.Watch(t.Context(), from(onlyEast))
+	if err != nil {
+		t.Fatalf("a watch from this server's own list gets %v", err)
 	}
-	cache = NewCache()
-	_, listErr := reader.List(t.Context(), again)
-	_, watchErr := reader.Watch(t.Context(), again)
+	sight.Replace(t.Context(), "west", "", []Entry{entry("a", "y", "2", 1)})
+	<-w.ResultChan()
+	both := (<-w.ResultChan()).Object.(*corev1.Pod).ResourceVersion
+
+	// The server restarts, and east's pod changes meanwhile.
+	sight.Cache = filled(t.Context(), entry("a", "x", "1", 2))
+	_, listErr := reader.List(t.Context(), from(both))
+	_, watchErr := reader.Watch(t.Context(), from(both))
 	if !apierrors.IsTooManyRequests(listErr) || !apierrors.IsTooManyRequests(watchErr) {
-		t.Errorf("after a restart a list gets %v, and a watch %v", listErr, watchErr)
+		t.Errorf("for a client that has seen west, a list gets %v, and a watch %v", listErr, watchErr)
+	}
+	if _, err := reader.List(t.Context(), from(onlyEast)); err != nil {
+		t.Errorf("for a client that has not, a list gets %v", err)
+	}
+	sight.Unread = []string{"east"}
+	if _, err := reader.List(t.Context(), from(onlyEast)); !apierrors.IsTooManyRequests(err) {
+		t.Errorf("without the source that a client has listed, a list gets %v", err)
+	}
+	sight.Unread = nil
+	if _, err := reader.List(t.Context(), from(both)); err != nil {
+		t.Errorf("once all are read, a list gets %v", err)
 	}
 }

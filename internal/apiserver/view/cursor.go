@@ -38,6 +38,8 @@ func (c change) through(f Filter) change { return change{old: f.of(c.old), new: 
 type Cursor struct {
 	// Digest is that of the filtered views at this place.
 	Digest Digest
+	// sources has all those with a filtered view at this place, and maybe more.
+	sources sourceSet
 
 	cache  *Cache
 	filter Filter
@@ -57,11 +59,15 @@ func (c *Cache) list(filter Filter) (objects []runtime.Object, _ *Cursor) {
 		namespaces = map[string]map[string]map[string]*item{filter.Namespace: c.items[filter.Namespace]}
 	}
 	for _, sources := range namespaces {
-		for _, items := range sources {
+		for source, items := range sources {
+			before := len(objects)
 			for _, i := range items {
 				if filter.Matches(i.object) {
 					objects, cursor.Digest = append(objects, i.object), cursor.Digest+i.digest
 				}
+			}
+			if len(objects) > before {
+				cursor.sources.add(source)
 			}
 		}
 	}
@@ -79,7 +85,10 @@ func (c *Cache) Resume(filter Filter, digest Digest) *Cursor {
 			return nil
 		}
 		cursor.place--
-		cursor.Digest -= c.logged(cursor.place).through(filter).effect()
+		undone := c.logged(cursor.place).through(filter)
+		if cursor.Digest -= undone.effect(); undone.old != nil {
+			cursor.sources.add(undone.old.source)
+		}
 	}
 	return cursor
 }
@@ -101,6 +110,7 @@ func (c *Cursor) Advance() (events []watch.Event, grown <-chan struct{}, ok bool
 		case change.old != nil:
 			events = append(events, watch.Event{Type: watch.Deleted, Object: change.old.object})
 		case change.new != nil:
+			c.sources.add(change.new.source)
 			events = append(events, watch.Event{Type: watch.Added, Object: change.new.object})
 		}
 	}

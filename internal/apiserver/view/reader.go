@@ -28,8 +28,8 @@ type Stored interface {
 // A Sight is what a look at a source gives.
 type Sight struct {
 	*Cache
-	// Filling is true while the cache lacks a member that may yet answer, as just after the server's start.
-	Filling bool
+	// Unread names the sources whose views the cache lacks, such as a member that has been down since the server's start.
+	Unread []string
 }
 
 // A Reader lists and watches one resource's views, merged with its stored objects.
@@ -47,19 +47,21 @@ type Reader struct {
 	NewObject, NewItems func() runtime.Object
 }
 
-// A position is a resourceVersion of a Reader's own: the store's, and the digest of the views.
+// A position is a resourceVersion of a Reader's own: the store's, the digest of the views, and the sources that they came from.
 type position struct {
-	stored uint64
-	views  Digest
+	stored  uint64
+	views   Digest
+	sources sourceSet
 }
 
-const positionForm = "%d-%x"
+const positionForm = "%d-%x-%x"
 
-func (p position) String() string { return fmt.Sprintf(positionForm, p.stored, p.views) }
+func (p position) String() string { return fmt.Sprintf(positionForm, p.stored, p.views, p.sources) }
 
 func parsePosition(version string) (p position, ok bool) {
-	_, err := fmt.Sscanf(version, positionForm, &p.stored, &p.views)
-	return p, err == nil
+	var sources []byte
+	_, err := fmt.Sscanf(version, positionForm, &p.stored, &p.views, &sources)
+	return p, copy(p.sources[:], sources) == len(p.sources) && err == nil
 }
 
 // NewList returns an empty list.
@@ -75,7 +77,7 @@ func (r Reader) List(ctx context.Context, options *metainternalversion.ListOptio
 	if err != nil {
 		return nil, err
 	}
-	objects, page, err := paginate(objects, position{stored, cursor.Digest}.String(), options)
+	objects, page, err := paginate(objects, position{stored, cursor.Digest, cursor.sources}.String(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -116,9 +118,11 @@ func (r Reader) look(ctx context.Context, options *metainternalversion.ListOptio
 		return matches
 	}}
 	sight, err := r.Look(ctx, filter.Namespace)
-	// A client that has seen what this cache has not would take what is missing as deleted.
-	if at, resumes := parsePosition(options.ResourceVersion); resumes && sight.Filling && sight.Resume(filter, at.views) == nil {
-		return nil, filter, apierrors.NewTooManyRequests("the server has yet to read some members", 1)
+	// A client that has seen what this cache has not would take what is missing as deleted. Refused, it keeps what it has and asks again.
+	at, resumes := parsePosition(options.ResourceVersion)
+	if i := slices.IndexFunc(sight.Unread, at.sources.mayHave); resumes && i >= 0 && sight.Resume(filter, at.views) == nil {
+		return nil, filter, apierrors.NewTooManyRequests(fmt.Sprintf(
+			"the server has yet to read cluster %s, whose objects would seem deleted: to go on without them, list with no resourceVersion", sight.Unread[i]), 1)
 	}
 	return sight.Cache, filter, err
 }

@@ -124,7 +124,7 @@ func (w *watcher) follow(ctx context.Context, stored <-chan watch.Event) {
 func (w *watcher) sendBookmark(ctx context.Context, annotations map[string]string) {
 	if w.bookmarks {
 		bookmark := w.newObject()
-		bookmark.(metav1.Object).SetResourceVersion(position{w.stored, w.cursor.Digest}.String())
+		bookmark.(metav1.Object).SetResourceVersion(position{w.stored, w.cursor.Digest, w.cursor.sources}.String())
 		bookmark.(metav1.Object).SetAnnotations(annotations)
 		w.send(ctx, watch.Event{Type: watch.Bookmark, Object: bookmark})
 	}
