@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -48,6 +49,21 @@ func (authorship) Admit(ctx context.Context, a admission.Attributes, o admission
 			continue
 		}
 		fields := managedBy(entry)
+		// A replacement says all that is wanted, so no earlier writer keeps what it omits. That also clears the defaults of a template
+		// that was stored before they were taken out.
+		if body.method == http.MethodPut {
+			kept := &fieldpath.Set{}
+			for _, old := range before {
+				if old.Manager == entry.Manager {
+					kept = kept.Union(fields.Intersection(managedBy(old)).RecursiveDifference(metadataField))
+				}
+			}
+			if omitted := kept.Difference(body.mentioned(kept)); !omitted.Empty() {
+				fields = fields.Difference(omitted)
+				entries[i].FieldsV1 = encodeFields(fields)
+				obj.SetManagedFields(entries)
+			}
+		}
 		gained := fields.RecursiveDifference(metadataField)
 		for _, old := range before {
 			if old.Manager == entry.Manager {

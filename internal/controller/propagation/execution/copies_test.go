@@ -13,6 +13,7 @@ func TestCopiesInMembers(t *testing.T) {
 	h := hubtest.Start(t, hubtest.Member{Name: "east"}, hubtest.Member{Name: "west"})
 
 	h.Run("only what the author wrote is sent, however it was written", onlyWhatWasWritten)
+	h.Run("a replacement ends the sending of defaults that an earlier writer owns", replacedDefaults)
 	h.Run("a scale to the default makes the replicas Skein's", scaledToTheDefault)
 	h.Run("an override may refer to a default, and owns what it sets", overriddenDefault)
 	h.Run("a member's default gives way to an edit that rules it out", outdatedDefault)

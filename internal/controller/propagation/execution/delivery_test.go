@@ -67,6 +67,24 @@ func onlyWhatWasWritten(t *testing.T, h *hubtest.Hub) {
 	east.Await("deployments/applied", both, "1 10")
 }
 
+func replacedDefaults(t *testing.T, h *hubtest.Hub) {
+	// The release stored a plain create so: its creator owns the defaults as well as what it wrote.
+	const creator = `{manager: creator, operation: Update, apiVersion: apps/v1, fieldsType: FieldsV1,
+  fieldsV1: {"f:spec": {"f:replicas": {}, "f:revisionHistoryLimit": {}, "f:template": {"f:spec": {"f:dnsPolicy": {}}}}}}`
+	east, written := h.Member("east"), manifest.Deployment("web", 1, "")
+	h.Fleet.Create(written)
+	h.Fleet.Patch(web, "metadata: {managedFields: ["+creator+"]}")
+	h.Fleet.Apply(deploymentsToEast(""))
+	east.AwaitContaining(web, skeinsOwn, "f:revisionHistoryLimit")
+
+	h.Fleet.Replace(written)
+	edit(h, web, "1")
+	if owned := east.Field(web, skeinsOwn); strings.Contains(owned, "f:revisionHistoryLimit") || strings.Contains(owned, "f:dnsPolicy") || !strings.Contains(owned, "f:replicas") {
+		t.Errorf("Skein owns %s", owned)
+	}
+	east.Want(web, "{.spec.revisionHistoryLimit} {.spec.template.spec.dnsPolicy}", "10 ClusterFirst")
+}
+
 func scaledToTheDefault(t *testing.T, h *hubtest.Hub) {
 	east := h.Member("east")
 	h.Fleet.Create(strings.Replace(manifest.Deployment("web", 1, ""), "replicas: 1,", "", 1) + deploymentsToEast(""))
