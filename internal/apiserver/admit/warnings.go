@@ -51,6 +51,11 @@ func (p policyWarnings) Validate(ctx context.Context, a admission.Attributes, _ 
 	defer cancel()
 	if err := p.warn(ctx, a, named); err != nil {
 		klog.FromContext(ctx).V(2).Info("Gave up checking what a policy names", "policy", klog.KRef(a.GetNamespace(), a.GetName()), "err", err)
+		why := "the fleet could not be read"
+		if ctx.Err() != nil {
+			why = "that took more than " + p.budget.String()
+		}
+		warning.AddWarning(ctx, "", "the clusters and templates that this names were not all checked, because "+why+": some warnings may be missing")
 	}
 	return nil
 }
