@@ -1,0 +1,43 @@
+//go:build pods && linux
+
+package pods
+
+import "testing"
+
+func TestWorkloadsRunOnAfterDeinitAndInitBringsTheFleetBack(t *testing.T) {
+	e := serial(t)
+	w := e.deployWeb(everywhere, "emptyDir: {}")
+	unharmed := w.awaitEverywhere()
+
+	e.host.skein("deinit")
+	e.host.in("skein-system").pods().becomes("")
+	e.host.prints("kubectl", "get", "apiservices", "--selector=fleet.skein.dev/install", "-o", "name").is("")
+	unharmed()
+
+	e.host.skein("init", "--image", skeinImage)
+	w.awaitDelivery("back")
+	e.host.awaitHealth()
+	unharmed()
+}
+
+// The other tests' host has had Skein, so paris stands in for a new one.
+func TestHelmInstallsAWorkingHubOnANewHostAndAPurgeRemovesIt(t *testing.T) {
+	e := serial(t)
+	host := e.paris
+	host.addVolume()
+	host.try("helm", "upgrade", "--install", "skein", "artifacts/chart", "-n", "skein-system", "--create-namespace", "--take-ownership",
+		"--rollback-on-failure", "--set", "image="+skeinImage, "--timeout", patience.String()).ok()
+	host.awaitHealth()
+
+	host.skein("join", "lyon", "--cluster-kubeconfig", e.lyon.kubeconfig, "--timeout", patience.String())
+	fleet := target{t: t, name: "Helm's fleet", kubeconfig: e.file("fleet.kubeconfig", host.skein("kubeconfig")), ns: "by-helm"}
+	fleet.kubectl("create", "namespace", fleet.ns)
+	fleet.kubectl("create", "deployment", "idle", "--image", busyboxImage)
+	fleet.apply(deploymentsEverywhere)
+	fleet.field("deployment/idle", ".status.readyReplicas").becomes("1")
+	host.skein("unjoin", "lyon")
+
+	host.try("helm", "uninstall", "skein", "-n", "skein-system").ok()
+	host.skein("deinit", "--purge")
+	host.field("namespace/skein-system", ".metadata.name").becomes("-")
+}
