@@ -5,6 +5,7 @@ package pods
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -97,8 +98,8 @@ func (e *env) install() {
 func (e *env) register(flags ...string) result {
 	e.t.Helper()
 	printed := strings.Fields(e.host.skein("token", "create", "lyon"))
-	args := append(printed[1:], "--cluster-kubeconfig", e.lyon.kubeconfig, "--image", skeinImage)
-	return e.lyon.try("skein", append(args, flags...)...)
+	args := slices.Concat(printed[1:], []string{"--cluster-kubeconfig", e.lyon.kubeconfig, "--image", skeinImage}, flags)
+	return e.lyon.try("skein", args...)
 }
 
 // awaitMembers returns when the hub answers, and both members are Ready and have no taint.
