@@ -108,6 +108,9 @@ func markRestored(ctx context.Context, dataDir string) (err error) {
 	}
 	defer func() { _ = etcd.Close() }()
 
+	if _, err := readFormat(ctx, etcd); err != nil {
+		return err
+	}
 	unused, err := isNewStore(ctx, etcd)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,6 +103,9 @@ func openStore(
 	if err != nil {
 		return nil, fmt.Errorf("etcd does not answer at %s, check the --etcd flags: %w", strings.Join(etcd.ServerList, ", "), err)
 	}
+	if _, err := readFormat(opening, client); err != nil {
+		return nil, err
+	}
 
 	s := &Store{
 		etcd: client, config: *storagebackend.NewDefaultConfig(keyPrefix, nil), volume: volume, maintain: slices.Contains(permissions, MayMaintain),
@@ -136,7 +140,7 @@ func openStore(
 	}
 	s.maintainKey(ctx)
 	// A server must know that its store is full before its first write. An unreachable etcd member is no reason not to start.
-	if err := s.maintainOnce(ctx); err != nil {
+	if err := errors.Join(s.maintainOnce(ctx), s.recordFormat(ctx)); err != nil {
 		klog.FromContext(ctx).Error(err, "The store's upkeep failed, and will be tried again")
 	}
 	return s, nil

@@ -58,7 +58,7 @@ func (s *Store) Maintain(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(running context.Context) {
 		ctx, cancel := context.WithTimeout(running, upkeepLimit)
 		defer cancel()
-		if err := errors.Join(s.maintainOnce(ctx), s.followRotation(ctx)); err != nil && running.Err() == nil {
+		if err := errors.Join(s.maintainOnce(ctx), s.recordFormat(ctx), s.followRotation(ctx)); err != nil && running.Err() == nil {
 			klog.FromContext(ctx).Error(err, "The store's upkeep failed, and will be tried again")
 		}
 	}, upkeepInterval)
