@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [browser, pods]
+  build-tags: [browser, pods, upgrade]
 
 linters:
   default: standard
