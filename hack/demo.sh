@@ -19,10 +19,18 @@ done
 
 cat <<TEXT
 
-Try next:
-  bin/kubectl --kubeconfig $dir/fleet.kubeconfig scale deployment/web --replicas 12
-  bin/kubectl --kubeconfig $dir/fleet.kubeconfig get clusters,resourcebindings
-  bin/kubectl --kubeconfig $dir/member1.kubeconfig get pods -o wide
+The fleet looks like one more cluster. Try these, in order:
 
-End it with: make demo-down
+  export PATH="\$PWD/bin:\$PATH" KUBECONFIG=$(printf %q "$(cd "$dir" && pwd)/fleet.kubeconfig")
+  kubectl get pods                            # the pods of all members
+  kubectl logs -l app=web --prefix            # also from member3, which only dials out
+  skein explain deployment/web                # why each member has its share
+  kubectl scale deployment/web --replicas 12  # the shares follow
+  skein drain member2 --dry-run               # what would move, and where to
+  kubectl set image deployment/web web=registry.example/shop/unpullable:2.0
+  skein status                                # what is wrong, where and why
+  kubectl rollout undo deployment/web         # back, in every member
+
+Then see it in a browser with 'skein dashboard', or go on with docs/tutorial.md.
+End the demo with 'make demo-down$([ "$dir" = .demo ] || printf ' DEMO_DIR=%q' "$dir")'.
 TEXT

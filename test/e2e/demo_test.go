@@ -134,8 +134,9 @@ func TestMakeDemoShowsWhereTheExampleLandedAndCanBeRunTwice(t *testing.T) {
 			}
 		}
 	}
-	shell(t, root, strings.Join(regexp.MustCompile(`(?m)^  bin/.*$`).FindAllString(out, -1), "\n"))
-	e.member1.in("default").field("deployment/web", ".spec.replicas").becomes("6")
+	tried := shell(t, root, strings.Join(regexp.MustCompile(`(?m)^  (export|kubectl|skein) .*$`).FindAllString(out, -1), "\n"))
+	result{t: t, command: "the suggested commands", stdout: tried}.says(".member3/web] ", "its weight is 3", "rolled back")
+	e.member1.field("deployment/web", ".spec.replicas} {"+image).becomes("6 registry.example/shop/web:1.0")
 }
 
 func TestTheManualsCommandsForTheDemoAndForClustersWork(t *testing.T) {
