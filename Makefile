@@ -18,9 +18,12 @@ TOOLS := $(CLUSTER_TOOLS) bin/helm bin/helm3 bin/prometheus
 UNIT = $$(go list ./... | grep -v /test/e2e)
 # The race detector needs a second build of everything. Without inlining and debug information that is cheaper, and finds the same races.
 RACE := -race -gcflags='all=-dwarf=false -l' -gcflags='std=-dwarf=false'
+# Where CI is set, a missing browser fails its tests.
+WITH_BROWSER := $(CI)$(shell command -v chromium)
 ROBUSTNESS := go test -vet=off -ldflags='-s -w' -count=1 -timeout=0 -v ./test/robustness
 
-.PHONY: help bench demo demo-down test test-unit test-browser test-race compile-race test-e2e test-skew test-robustness test-planted soak fuzz lint generate verify build dist images tools bin/skein
+.PHONY: help bench demo demo-down test test-unit test-browser test-race compile-race test-e2e test-upgrade test-skew test-robustness test-planted soak fuzz lint generate verify build dist images tools bin/skein
+.PHONY: lint-workflows vulncheck release publish test-release
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -32,7 +35,8 @@ demo: bin/skein $(CLUSTER_TOOLS) ## Start a fleet of three members on this machi
 demo-down: bin/skein ## End the demo
 	@bin/skein demo down --dir "$(DEMO_DIR)"
 
-test: test-unit test-browser test-e2e test-robustness ## Run all tests
+test: test-unit $(if $(WITH_BROWSER),test-browser) test-e2e test-robustness ## Run all tests; those of test-browser need chromium
+	@$(if $(WITH_BROWSER),,echo "Left out: the dashboard's tests in a browser, since chromium is not on PATH. Install it, and run 'make test-browser'.")
 
 test-unit: ## Run the tests that need no other program, those on the in-process hub among them
 	go test -vet=off -ldflags='-s -w' $(UNIT)
@@ -49,6 +53,10 @@ compile-race:
 
 test-e2e: bin/skein $(TOOLS) ## Run the end-to-end tests; ARGS='-run Join' picks some
 	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4 -timeout=60m -v ./test/e2e $(ARGS)
+
+test-upgrade: bin/skein $(CLUSTER_TOOLS) ## Fill a fleet with the last release, and upgrade it to this checkout
+	@hack/progress.sh "Building the last release" hack/build-last-release.sh
+	go test -vet=off -ldflags='-s -w' -tags=upgrade -count=1 -timeout=30m -v ./test/upgrade $(ARGS)
 
 test-skew: $(SKEW:%=bin/kubernetes-%) ## Run them on mixed versions of Kubernetes; the first in SKEW is the host's
 	SKEIN_E2E_KUBERNETES=$$(echo $(abspath $^) | tr ' ' ,) $(MAKE) test-e2e
@@ -87,6 +95,12 @@ fuzz: ## Fuzz what Skein parses itself, each target for FUZZTIME; a failing inpu
 lint: bin/golangci-lint ## Run the linters, go vet among them
 	bin/golangci-lint run
 
+lint-workflows: bin/actionlint ## Check GitHub's workflows
+	bin/actionlint
+
+vulncheck: bin/govulncheck ## Look for known vulnerabilities in code that Skein calls; needs Go's database, or ARGS='-db URL'
+	bin/govulncheck $(ARGS) ./cmd/...
+
 generate: ## Regenerate code from the API types, and the API and command references
 	hack/generate.sh
 
@@ -102,13 +116,22 @@ dist: ## Build archives with checksums into dist/; PLATFORMS=linux/amd64 picks s
 images: ## Build image tarballs named IMAGE into dist/, with no Docker; PLATFORMS picks some
 	IMAGE="$(IMAGE)" hack/release.sh images "$(DIST)" "$(VERSION)" $(filter linux/%,$(PLATFORMS))
 
+release: bin/helm bin/cyclonedx-gomod ## Build all that a release has into dist/VERSION/, for publishing in REGISTRY
+	REGISTRY="$(REGISTRY)" hack/release.sh all "$(DIST)/$(VERSION)" "$(VERSION)" $(PLATFORMS)
+
+publish: bin/crane bin/helm ## Push the image and the chart that make release has built
+	hack/publish.sh "$(DIST)/$(VERSION)"
+
+test-release: bin/helm bin/cyclonedx-gomod bin/crane ## Build a release twice, compare the two, and publish it on loopback
+	hack/test-release.sh
+
 tools: $(TOOLS) ## Put Kubernetes' programs, kubectl, Helm 4 and 3, and Prometheus into bin/
 
 bin/skein:
 	@hack/progress.sh "Building skein (the first time, this compiles Kubernetes' libraries and takes minutes)" \
 		go build -ldflags='-s -w' -o $@ ./cmd/skein
 
-$(TOOLS) bin/golangci-lint:
+$(TOOLS) bin/golangci-lint bin/actionlint bin/govulncheck bin/crane bin/cyclonedx-gomod:
 	@hack/progress.sh "Installing $(@F)" hack/install-tool.sh $(@F)
 
 bin/kubernetes-%:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# install-tool.sh NAME: puts one program into bin/, from conda-forge if micromamba is on PATH, or else built with Go.
+# install-tool.sh NAME: puts one program into bin/, from conda-forge if that has it and micromamba is on PATH, or else built with Go.
 # kubernetes-VERSION is a directory with the server programs of that version, which only conda-forge has.
 # Prometheus is not built: without micromamba it is the one on PATH, or else Debian's.
 set -euo pipefail
@@ -10,6 +10,10 @@ helm=4.2.0
 helm3=3.19.0
 golangci_lint=2.12.2
 prometheus=2.34.0
+actionlint=1.7.12
+crane=0.21.6
+cyclonedx_gomod=1.10.0
+govulncheck=1.10.0
 name=${1:?usage: install-tool.sh NAME}
 program=$name # what its makers call it
 
@@ -20,6 +24,10 @@ case $name in
   helm3) package=kubernetes-helm=$helm3 module=helm.sh/helm/v3/cmd/helm@v$helm3 program=helm ;;
   golangci-lint) package=golangci-lint=$golangci_lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint ;;
   prometheus) package=prometheus=$prometheus ;;
+  actionlint) package=actionlint=$actionlint module=github.com/rhysd/actionlint/cmd/actionlint@v$actionlint ;;
+  crane) package=crane=$crane module=github.com/google/go-containerregistry/cmd/crane@v$crane ;;
+  cyclonedx-gomod) module=github.com/CycloneDX/cyclonedx-gomod/cmd/cyclonedx-gomod@v$cyclonedx_gomod ;;
+  govulncheck) module=golang.org/x/vuln/cmd/govulncheck@v$govulncheck ;;
   kubernetes-*) package=kubernetes-server=${name#kubernetes-} ;;
   *) echo "install-tool.sh: unknown tool $name" >&2; exit 1 ;;
 esac
@@ -70,7 +78,7 @@ prometheus_from_system() {
 
 mkdir -p bin
 export CGO_ENABLED=0 GOFLAGS=-trimpath
-if command -v micromamba >/dev/null; then
+if [ -n "${package:-}" ] && command -v micromamba >/dev/null; then
   from_conda
 elif [[ $name == prometheus ]]; then
   prometheus_from_system
