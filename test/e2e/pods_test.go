@@ -92,6 +92,13 @@ func TestTheFleetShowsThePodsOfItsCopiesAsOneClusterWould(t *testing.T) {
 	e.member2.apply(`{apiVersion: v1, kind: Event, metadata: {name: hiccup}, reason: Hiccup, message: it has one, type: Warning,
   involvedObject: {apiVersion: v1, kind: Pod, namespace: $NS, name: db-0, uid: ` + uid + `}}`)
 	e.fleet.try("kubectl", "describe", "pod", "db-0.member2").ok().says("Hiccup", "StatefulSet/db")
+	e.member2.apply(`{apiVersion: v1, kind: Event, metadata: {name: foreign}, reason: Hiccup, message: it is of no copy, type: Warning,
+  involvedObject: {apiVersion: v1, kind: Pod, namespace: $NS, name: other, uid: other}}`)
+	e.fleet.prints("get", "events", "--field-selector=reason=Hiccup", "-o", "jsonpath={range .items[*]}{.metadata.name}={.involvedObject.name} {end}").
+		becomes("hiccup.member2=db-0.member2")
+	e.fleet.try("kubectl", "get", "events").ok().says("Hiccup", "pod/db-0.member2")
+	e.fleet.try("kubectl", "describe", "events").ok().says("it has one")
+	e.fleet.try("kubectl", "get", "event/foreign.member2").refused("not found")
 	e.member2.kubectl("annotate", "statefulset/db", demoLoad+"=cpu=123m")
 	e.fleet.prints("top", "pods", "-l", "fleet.skein.dev/cluster=member2", "--no-headers").comesToContain("db-0.member2   123m")
 

@@ -7,6 +7,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/skein-dev/skein/internal/kube/hubconfig"
 )
 
 const (
@@ -109,8 +113,12 @@ func (c *Client) AwaitFields(resource, template, want string) {
 // in the client's namespace or in none.
 func (c *Client) Events(name string) string {
 	c.t.Helper()
+	config := rest.CopyConfig(c.Config)
+	hubconfig.TemplatesOnly(config) // Otherwise the fleet would ask its members for their pods' Events.
+	stored := *c
+	stored.client = dynamic.NewForConfigOrDie(config)
 	var lines strings.Builder
-	for _, event := range c.List("events", "") {
+	for _, event := range stored.List("events", "") {
 		about, _, _ := unstructured.NestedStringMap(event.Object, "involvedObject")
 		if about["name"] == c.expand(name) && (about["namespace"] == "" || about["namespace"] == c.namespace) {
 			count, _, _ := unstructured.NestedInt64(event.Object, "count")
