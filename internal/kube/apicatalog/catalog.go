@@ -73,7 +73,7 @@ func (c *Catalog) Run(ctx context.Context, changed func()) {
 			tags = entityTags{}
 		}
 		var err error
-		if again || !tags.unchanged(ctx, c.discovery.RESTClient()) {
+		if again || !c.APIs().Complete() || !tags.unchanged(ctx, c.discovery.RESTClient()) {
 			err = c.discover(ctx, changed)
 		}
 		if err != nil || !c.APIs().Complete() {

@@ -20,7 +20,7 @@ const (
 
 // store calls write, which returns once the cache shows the Work, when fewer than maxHubWrites are under way.
 func (r *Reconciler) store(ctx context.Context, write func(context.Context, *workv1alpha1.Work) error, work *workv1alpha1.Work) error {
-	loop.KeepTurn(ctx)
+	defer loop.KeepTurn(ctx)()
 	waiting, cancel := context.WithTimeout(ctx, maxTurnWait)
 	defer cancel()
 	if r.hubWrites.Acquire(waiting, 1) != nil {

@@ -70,7 +70,11 @@ func (r *Reconciler) subscribeStrays() {
 }
 
 func (r *Reconciler) queueStrayReport(cluster string) {
-	if r.hub.Serves(r.hub.Cluster(cluster)) {
+	switch {
+	case !r.hub.Serves(r.hub.Cluster(cluster)):
+	case r.hub.RestoreHold.Since() != "": // A review is waiting for it.
+		r.For(cluster).AddAfter(listingDelay, strayreport.ReportName)
+	default:
 		r.For(cluster).AddLowPriorityAfter(listingDelay, strayreport.ReportName)
 	}
 }

@@ -21,8 +21,9 @@ func depthOf(name string) *prometheus.GaugeVec {
 	return registered.ExistingCollector.(*prometheus.GaugeVec).MustCurryWith(prometheus.Labels{"name": name, "controller": name})
 }
 
-// A backlog has the keys that wait for one member, each once, by priority and then by age. They count in their queue's depth.
+// A backlog has keys that wait, each once, by priority and then by age.
 type backlog[Key comparable] struct {
+	// depth, if set, counts them.
 	depth *prometheus.GaugeVec
 	// lines has a list of keys for each priority that has any.
 	lines  map[int]*list.List
@@ -49,7 +50,7 @@ func (b *backlog[Key]) push(key Key, priority int) {
 		b.lines[priority] = list.New()
 	}
 	b.places[key] = place{priority, b.lines[priority].PushBack(key)}
-	b.depth.WithLabelValues(strconv.Itoa(priority)).Inc()
+	b.count(priority, 1)
 }
 
 func (b *backlog[Key]) remove(key Key) {
@@ -63,7 +64,13 @@ func (b *backlog[Key]) remove(key Key) {
 	if line.Len() == 0 {
 		delete(b.lines, at.priority)
 	}
-	b.depth.WithLabelValues(strconv.Itoa(at.priority)).Dec()
+	b.count(at.priority, -1)
+}
+
+func (b *backlog[Key]) count(priority int, change float64) {
+	if b.depth != nil {
+		b.depth.WithLabelValues(strconv.Itoa(priority)).Add(change)
+	}
 }
 
 func (b *backlog[Key]) pop() (key Key, priority int, found bool) {

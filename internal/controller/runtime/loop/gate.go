@@ -6,11 +6,17 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 )
 
-// patience is how long a pass keeps its turn. After that it is taken to be waiting for a slow member, and another pass may begin.
-const patience = 250 * time.Millisecond
+const (
+	// patience is how long a pass keeps its turn. After that it is taken to be waiting for a slow member, and another pass may begin.
+	patience = 250 * time.Millisecond
+	// overtakeLimit is how many passes may go ahead of the oldest key of low priority before that gets normal priority. Otherwise a
+	// few busy members could starve the replay of all others.
+	overtakeLimit = 4
+)
 
 // A gate hands a queue's keys to workers within Limits. A key whose member is at its limit is set aside until a pass there ends.
 type gate[Key comparable] struct {
@@ -29,6 +35,9 @@ type gate[Key comparable] struct {
 	idle  int
 	// lanes has only the members that have a pass under way, or keys set aside.
 	lanes map[string]*lane[Key]
+	// low has the queued keys of low priority, and overtaken counts the passes that have gone ahead of the first.
+	low       backlog[memberKey[Key]]
+	overtaken int
 }
 
 // A lane is one member's share of a gate.
@@ -62,6 +71,33 @@ func (g *gate[Key]) expect(workers int) {
 	g.idle += workers
 }
 
+// AddWithOpts notes the keys of low priority, unless they are not due for a long time.
+func (g *gate[Key]) AddWithOpts(o priorityqueue.AddOpts, keys ...memberKey[Key]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.add(o, keys...)
+}
+
+func (g *gate[Key]) add(o priorityqueue.AddOpts, keys ...memberKey[Key]) {
+	if ptr.Deref(o.Priority, 0) < 0 && o.After <= lastRetry {
+		for _, k := range keys {
+			g.low.push(k, 0)
+		}
+	}
+	g.PriorityQueue.AddWithOpts(o, keys...)
+}
+
+// overtake counts a pass that goes ahead of the keys of low priority.
+func (g *gate[Key]) overtake() {
+	if g.low.empty() {
+		g.overtaken = 0
+	} else if g.overtaken++; g.overtaken == overtakeLimit {
+		oldest, _, _ := g.low.pop()
+		g.overtaken = 0
+		g.add(priorityqueue.AddOpts{After: lastRetry}, oldest) // The queue keeps the earlier of a key's two times.
+	}
+}
+
 // GetWithPriority waits for a turn before it takes a key, so that the key is the most urgent one at that moment.
 func (g *gate[Key]) GetWithPriority() (k memberKey[Key], priority int, shutdown bool) {
 	g.mu.Lock()
@@ -82,6 +118,7 @@ func (g *gate[Key]) GetWithPriority() (k memberKey[Key], priority int, shutdown 
 func (g *gate[Key]) admit(k memberKey[Key], priority int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.low.remove(k)
 	l := g.lanes[k.cluster]
 	if l == nil {
 		l = &lane[Key]{running: map[Key]*turn{}, backlog: backlog[Key]{depth: g.depth}}
@@ -92,6 +129,9 @@ func (g *gate[Key]) admit(k memberKey[Key], priority int) bool {
 		return false
 	}
 	l.backlog.remove(k.key)
+	if priority >= 0 {
+		g.overtake()
+	}
 	t := &turn{counted: true}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.timer = time.AfterFunc(patience, func() {
@@ -129,7 +169,7 @@ func (g *gate[Key]) Done(k memberKey[Key]) {
 	g.idle++
 	for range g.limits.Member - len(l.running) {
 		if key, priority, found := l.backlog.pop(); found {
-			g.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, memberKey[Key]{k.cluster, key})
+			g.add(priorityqueue.AddOpts{Priority: &priority}, memberKey[Key]{k.cluster, key})
 		}
 	}
 	if len(l.running) == 0 && l.backlog.empty() {
@@ -149,6 +189,11 @@ func (g *gate[Key]) ShutDown() {
 		g.closed = true
 		g.PriorityQueue.ShutDown()
 		g.turnFree.Broadcast()
+		for _, l := range g.lanes {
+			for !l.backlog.empty() { // The gauge outlives the queue.
+				l.backlog.pop()
+			}
+		}
 	}
 }
 
@@ -169,13 +214,15 @@ func (g *gate[Key]) contextOf(parent context.Context, k memberKey[Key]) (context
 	g.mu.Lock()
 	t := g.lanes[k.cluster].running[k.key]
 	g.mu.Unlock()
-	ctx, cancel := context.WithCancel(context.WithValue(parent, keepTurnKey{}, func() {
+	ctx, cancel := context.WithCancel(context.WithValue(parent, keepTurnKey{}, func(keep bool) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if !t.counted {
+		if t.kept = keep; !keep {
+			t.timer.Reset(patience)
+		} else if !t.counted {
+			t.counted = true
 			g.turns++
 		}
-		t.counted, t.kept = true, true
 	}))
 	stop := context.AfterFunc(t.ctx, cancel)
 	return ctx, func() {
@@ -184,10 +231,13 @@ func (g *gate[Key]) contextOf(parent context.Context, k memberKey[Key]) (context
 	}
 }
 
-// KeepTurn makes the rest of a PerMember's pass count toward Limits.Fleet, however long it takes. A pass calls it before it waits for
-// the hub: more passes would only wait there too, each with its objects decoded.
-func KeepTurn(ctx context.Context) {
-	if keep, inPass := ctx.Value(keepTurnKey{}).(func()); inPass {
-		keep()
+// KeepTurn makes a PerMember's pass count toward Limits.Fleet until end is called, which must be before the pass returns. A pass calls it
+// before it waits for the hub: more passes would only wait there too, each with its objects decoded.
+func KeepTurn(ctx context.Context) (end func()) {
+	keep, inPass := ctx.Value(keepTurnKey{}).(func(bool))
+	if !inPass {
+		return func() {}
 	}
+	keep(true)
+	return func() { keep(false) }
 }

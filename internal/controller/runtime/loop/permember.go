@@ -11,19 +11,16 @@ import (
 	"github.com/skein-dev/skein/internal/kube/informer"
 )
 
-// crewSize is how many workers a PerMember adds when all that it has are busy.
-const crewSize = 16
-
 // Limits bound the passes of a PerMember that are under way.
 type Limits struct {
 	// Member is the most for one member.
 	Member int
-	// Fleet is the most over all members. A pass that has lasted longer than patience does not count, unless it calls KeepTurn.
+	// Fleet is the most over all members. A pass that has lasted longer than patience does not count, except under KeepTurn.
 	Fleet int
 }
 
-// PerMember is a Loop whose keys each belong to a member. One member that is dead or slow holds up no other, a fresh edit overtakes
-// the replay of every member, and an idle member costs nothing.
+// PerMember is a Loop whose keys each belong to a member. A member that is dead or slow takes the others' turns only for a moment,
+// a fresh edit overtakes the replay of every member, and an idle member costs nothing.
 type PerMember[Key comparable] struct {
 	loop *Loop[memberKey[Key]]
 	gate *gate[Key]
@@ -39,7 +36,8 @@ func (k memberKey[Key]) String() string { return fmt.Sprint(k.key, " in ", k.clu
 // NewPerMember returns a PerMember whose metrics carry name.
 func NewPerMember[Key comparable](name string, limits Limits, reconcile func(ctx context.Context, cluster string, key Key) error) *PerMember[Key] {
 	p := &PerMember[Key]{}
-	p.loop = New(name, crewSize, func(ctx context.Context, k memberKey[Key]) error {
+	// Workers are added in crews, whenever all are busy. One crew is enough for one member.
+	p.loop = New(name, limits.Member+1, func(ctx context.Context, k memberKey[Key]) error {
 		ctx, cancel := p.gate.contextOf(ctx, k)
 		defer cancel()
 		return reconcile(klog.NewContext(ctx, klog.FromContext(ctx).WithValues("cluster", k.cluster)), k.cluster, k.key)
@@ -56,11 +54,12 @@ func (p *PerMember[Key]) Stop(cluster string) { p.gate.cancel(cluster) }
 func (p *PerMember[Key]) Run(ctx context.Context) error {
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
+	defer p.gate.ShutDown()
 	var crews sync.WaitGroup
 	var failure error
 	var failed sync.Once
 	for ctx.Err() == nil {
-		p.gate.expect(crewSize)
+		p.gate.expect(p.loop.workers)
 		crews.Go(func() {
 			if err := p.loop.Run(ctx); err != nil {
 				failed.Do(func() { failure = err })

@@ -79,8 +79,8 @@ func (p *passes) wantCount(want int) {
 	}
 }
 
-func TestAnyNumberOfHungMembersHoldUpNoOther(t *testing.T) {
-	const hung = 10 * crewSize
+func TestHungMembersDelayAnotherOnlyUntilTheyLoseTheirTurns(t *testing.T) {
+	const hung = 160
 	inBubble(t, Limits{Member: 1, Fleet: hung / 2}, func(p *passes) {
 		for i := range hung {
 			p.For(fmt.Sprint("hung-", i)).Add("first")
@@ -138,13 +138,28 @@ func TestNoPassBeginsWhileTheOthersWaitForTheHub(t *testing.T) {
 		slow := p.want("slow", "work")
 		time.Sleep(patience)
 		quick := p.want("quick", "work")
-		KeepTurn(slow.ctx)
+		end := KeepTurn(slow.ctx)
 		KeepTurn(quick.ctx)
 		time.Sleep(10 * patience)
 		close(quick.end)
 		p.wantCount(1)
-		close(slow.end)
+		end()
+		time.Sleep(patience)
 		p.want("last", "work")
+	})
+}
+
+func TestBusyMembersDoNotStarveAnothersReplay(t *testing.T) {
+	inBubble(t, Limits{Member: 1, Fleet: 1}, func(p *passes) {
+		p.For("busy").Add("0")
+		p.want("busy", "0")
+		p.For("returned").AddLowPriority("replayed")
+		for i := range overtakeLimit + 1 {
+			last := p.want("busy", fmt.Sprint(i))
+			p.For("busy").Add(fmt.Sprint(i + 1))
+			close(last.end)
+		}
+		p.want("returned", "replayed")
 	})
 }
 
@@ -176,7 +191,7 @@ func TestEveryKeyGetsAPassAfterItsLastAddAndNoMemberExceedsItsLimit(t *testing.T
 				mu.Unlock()
 				time.Sleep(time.Duration(key%4) * patience / 2)
 				if key%3 == 0 {
-					KeepTurn(ctx)
+					KeepTurn(ctx)()
 				}
 				mu.Lock()
 				defer mu.Unlock()
