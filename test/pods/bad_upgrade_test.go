@@ -17,8 +17,8 @@ func TestABadUpgradeLeavesTheHubWorking(t *testing.T) {
 	e.fleet.kubectl("create", "configmap", "kept", "--from-literal=is=here")
 
 	t.Log("A bad image or flag ends no pod")
-	e.host.try("skein", "init", "--image", absentImage).refused("nothing was changed", "ImagePullBackOff")
-	e.host.try("skein", "init", "--set", "apiserver.args=[--storage-qouta=9Gi]").refused("nothing was changed", "unknown flag: --storage-qouta")
+	e.host.try("skein", "init", "--image", absentImage).refused("nothing was changed").says("ImagePullBackOff")
+	e.host.try("skein", "init", "--set", "apiserver.args=[--storage-qouta=9Gi]").refused("nothing was changed").says("unknown flag: --storage-qouta")
 	server.is(pod)
 
 	t.Log("A server that passes the trial and then crashes is put back")
