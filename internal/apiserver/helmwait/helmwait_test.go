@@ -1,6 +1,7 @@
 package helmwait_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -44,8 +45,12 @@ func follow(t *testing.T, h *hubtest.Hub, userAgent string, resource schema.Grou
 	config.UserAgent = userAgent
 	client := dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(h.Namespace)
 	both := &cache.ListWatch{
-		ListFunc:  func(options metav1.ListOptions) (runtime.Object, error) { return client.List(t.Context(), options) },
-		WatchFunc: func(options metav1.ListOptions) (watch.Interface, error) { return client.Watch(t.Context(), options) },
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, options)
+		},
 	}
 	feed := cache.ListerWatcher(both)
 	if !streams {
