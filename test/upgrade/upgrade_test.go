@@ -105,7 +105,7 @@ func TestAFleetOfTheLastReleaseIsUpgradedAndGoesOnWorking(t *testing.T) {
 // wantEditsDelivered has Skein write the workloads again, in a way that needs no new pod, and waits for that in each member.
 func (f fleet) wantEditsDelivered(t *testing.T, value string) {
 	t.Helper()
-	workloads := []string{"deployment/front", "statefulset/db", "daemonset/logs", "replicaset/cache", "replicationcontroller/queue", "job/migrate", "cronjob/report"}
+	workloads := []string{"deployment/front", "statefulset/db", "daemonset/logs", "replicaset/cache", "replicationcontroller/queue", "pod/toolbox", "job/migrate", "cronjob/report"}
 	f.run(t, "fleet", kubectl, slices.Concat([]string{"annotate", "--overwrite", "-n", "shop"}, workloads, []string{"secret/password", "herd/goats", "step=" + value})...)
 	f.run(t, "fleet", kubectl, "annotate", "--overwrite", "deployment/web", "step="+value)
 	patch := fmt.Sprintf(`{"data":{"step":%q}}`, value)
@@ -114,6 +114,7 @@ func (f fleet) wantEditsDelivered(t *testing.T, value string) {
 
 	f.awaitMembers(t, "shop", "deployments,statefulsets,daemonsets,replicationcontrollers,jobs,cronjobs,secrets,herds", ".items[*].metadata.annotations.step", strings.TrimSpace(strings.Repeat(value+" ", 8)))
 	f.awaitMembers(t, "shop", "replicaset/cache", ".metadata.annotations.step", value)
+	f.awaitMembers(t, "shop", "pod/toolbox", ".metadata.annotations.step", value)
 	f.awaitMembers(t, "shop", "configmaps", ".items[*].data.step", value+" "+value)
 	f.awaitMembers(t, "default", "deployment/web", ".metadata.annotations.step", value)
 	// Status comes back from every member, so each one's controllers have seen the edit too.

@@ -62,6 +62,16 @@ func TestWhatWasWrittenComesBackFromItsDefaults(t *testing.T) {
 	}
 }
 
+func TestSpellingOutDefaultsLeavesTheEssenceAsItIs(t *testing.T) {
+	const spec = "spec: {volumes: [{name: a, secret: {secretName: a}}], containers: [{name: a, ports: [{containerPort: 80}], readinessProbe: {httpGet: {port: 80%s}}}]}"
+	written := parse(t, pod+fmt.Sprintf(spec, ""))
+	essence := func(obj map[string]any) map[string]any { return authored.Essence(obj, defaulter(written)) }
+	equal(t, written, essence(written))
+	equal(t, written, essence(authored.Completed(written, defaulter(written))))
+	edited := parse(t, pod+fmt.Sprintf(spec, ", scheme: HTTPS"))
+	equal(t, edited, essence(edited))
+}
+
 func TestAFieldThatNobodyOwnsIsSentUnlessItIsTheDefault(t *testing.T) {
 	for name, c := range map[string]struct{ written, stored, want string }{
 		"a default that an edit has outdated": {

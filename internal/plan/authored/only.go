@@ -47,6 +47,31 @@ func Only(whole map[string]any, written *fieldpath.Set, withDefaults Defaulter) 
 	return whole
 }
 
+// Essence returns obj without the values that withDefaults gives back, at any depth. Two objects that differ only in which
+// defaults they spell out have the same essence.
+func Essence(obj map[string]any, withDefaults Defaulter) map[string]any {
+	whole, shape := Completed(obj, withDefaults), &fieldpath.Set{}
+	addShape(shape, nil, whole)
+	return Only(whole, shape, withDefaults)
+}
+
+// addShape adds the path of each map that has fields. Only tells a default inside such a map only if the map counts as written.
+func addShape(shape *fieldpath.Set, path fieldpath.Path, node any) {
+	switch node := node.(type) {
+	case map[string]any:
+		if len(node) > 0 && len(path) > 0 {
+			shape.Insert(path.Copy())
+		}
+		for name, child := range node {
+			addShape(shape, append(path, fieldpath.FieldNameElement(name)), child)
+		}
+	case []any:
+		for i, item := range node {
+			addShape(shape, append(path, fieldpath.IndexElement(i)), item)
+		}
+	}
+}
+
 // Completed undoes Only: it returns a deep copy of obj with the defaults added. No field of obj is changed or lost, even one that
 // withDefaults does not know.
 func Completed(obj map[string]any, withDefaults Defaulter) map[string]any {

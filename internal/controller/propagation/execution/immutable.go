@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
 	"github.com/skein-dev/skein/internal/plan/authored"
@@ -73,6 +72,6 @@ func (p *pass) sumFixed(a member.Apply, live *unstructured.Unstructured) string 
 		return ""
 	}
 	render.LeaveToMember(pod, interpreter.FixedPart(live), p.work.Spec.CreateOnlyFields)
-	spec, _ := json.Marshal(authored.Only(pod.Object, &fieldpath.Set{}, a.WithDefaults)["spec"]) // What was decoded from JSON always encodes.
+	spec, _ := json.Marshal(authored.Essence(pod.Object, a.WithDefaults)["spec"]) // What was decoded from JSON always encodes.
 	return sumManifest(spec, "")
 }
