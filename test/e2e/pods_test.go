@@ -271,7 +271,11 @@ func TestWatchersOfPodsShareOneWatchAndOutlastOutages(t *testing.T) {
 	t.Log("A server that starts while a member is down lets no watcher take that member's pods as deleted")
 	list, err := pods.List(t.Context(), metav1.ListOptions{})
 	must(t, err)
-	e.kill("member2-kube-apiserver")
+	// Left running, the member's own controllers would back off for up to a minute after the outage.
+	member2 := []string{"member2-kube-apiserver", "member2-kube-controller-manager", "member2-nodes"}
+	for _, process := range member2 {
+		e.kill(process)
+	}
 	e.kill("hub-apiserver")
 	e.start("hub-apiserver")
 	e.fleet.prints("scale", "statefulset/db", "--replicas=3").becomes("statefulset.apps/db scaled")
@@ -283,6 +287,8 @@ func TestWatchersOfPodsShareOneWatchAndOutlastOutages(t *testing.T) {
 			t.Fatalf("a client that has seen member2's pods lists again, and gets the error %v", err)
 		}
 	}
-	e.start("member2-kube-apiserver")
+	for _, process := range member2 {
+		e.start(process)
+	}
 	watched.becomes("db-0.member1=Running db-0.member2=Running db-1.member1=Running db-1.member2=Running db-2.member1=Running db-2.member2=Running, deleted []")
 }
