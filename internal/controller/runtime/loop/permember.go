@@ -3,9 +3,9 @@ package loop
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
 
 	"github.com/skein-dev/skein/internal/kube/informer"
@@ -52,27 +52,17 @@ func (p *PerMember[Key]) Stop(cluster string) { p.gate.cancel(cluster) }
 
 // Run works the queue until ctx ends.
 func (p *PerMember[Key]) Run(ctx context.Context) error {
-	ctx, fail := context.WithCancel(ctx)
-	defer fail()
 	defer p.gate.ShutDown()
-	var crews sync.WaitGroup
-	var failure error
-	var failed sync.Once
+	crews, ctx := errgroup.WithContext(ctx)
 	for ctx.Err() == nil {
 		p.gate.expect(p.loop.workers)
-		crews.Go(func() {
-			if err := p.loop.Run(ctx); err != nil {
-				failed.Do(func() { failure = err })
-				fail()
-			}
-		})
+		crews.Go(func() error { return p.loop.Run(ctx) })
 		select {
 		case <-p.gate.understaffed:
 		case <-ctx.Done():
 		}
 	}
-	crews.Wait()
-	return failure
+	return crews.Wait()
 }
 
 // For returns the part of the queue that is one member's.
