@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestPromoteAdoptsAWorkloadAndItsDependenciesWithoutRestartingAPod(t *testing.T) {
@@ -34,58 +36,58 @@ spec:
 	member.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
 	e.fleet.undo("delete", "namespace", ns, "--wait=false", "--ignore-not-found")
 	running := member.prints("get", "pods,replicasets,deployments", "-o", "jsonpath={.items[*].metadata.uid}")
-	before := running.read()
+	before := running.Read()
 
-	promote := func(args ...string) result {
+	promote := func(args ...string) expect.Result {
 		return e.host.try("skein", append([]string{"promote", "-n", ns, "--cluster", "member1"}, args...)...)
 	}
-	promote("deploy/none").refused("member1", "not found")
-	promote(member.kubectl("get", "replicasets", "-o", "name")).refused("promote that instead")
-	promote("deploy/web", "--dry-run").ok().says("deployment.apps/web promoted (dry run)")
-	e.fleet.field("namespace/"+ns, ".kind").is("-")
+	promote("deploy/none").Refused("member1", "not found")
+	promote(member.kubectl("get", "replicasets", "-o", "name")).Refused("promote that instead")
+	promote("deploy/web", "--dry-run").OK().Says("deployment.apps/web promoted (dry run)")
+	e.fleet.field("namespace/"+ns, ".kind").Is("-")
 
 	e.fleet.kubectl("create", "namespace", ns)
 	fleet.apply(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: broad},
     spec: {priority: 7, resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}]}}`)
 	fleet.kubectl("create", "configmap", "settings", "--from-literal=mode=other")
-	promote("deploy/web").refused("the fleet has a different configmap/settings")
+	promote("deploy/web").Refused("the fleet has a different configmap/settings")
 	fleet.kubectl("delete", "configmap/settings")
 
-	promote("deploy/web").ok().says("configmap/settings promoted", "secret/key promoted", "secret/absent skipped")
-	promote("deploy", "web").ok().says("already")
+	promote("deploy/web").OK().Says("configmap/settings promoted", "secret/key promoted", "secret/absent skipped")
+	promote("deploy", "web").OK().Says("already")
 	fleet.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
-	running.is(before)
-	e.member2.in(ns).field("deployment/web", ".kind").is("-")
+	running.Is(before)
+	e.member2.in(ns).field("deployment/web", ".kind").Is("-")
 
 	fleet.kubectl("patch", "configmap/settings", "-p", `{"data": {"mode": "new"}}`)
-	member.field("configmap/settings", ".data.mode").becomes("new")
+	member.field("configmap/settings", ".data.mode").Becomes("new")
 }
 
 func TestSkeinApplySendsManifestsToTheClustersNamed(t *testing.T) {
 	e := parallel(t)
-	apply := func(manifests string, args ...string) result {
+	apply := func(manifests string, args ...string) expect.Result {
 		return e.host.withInput(manifests).try("skein", append([]string{"apply", "-n", e.ns, "-f", "-"}, args...)...)
 	}
-	apply(webDeployment).refused("--cluster", "--all-clusters")
-	apply(webDeployment, "--cluster", "member9").refused(`no cluster "member9"`)
-	apply("{apiVersion: apps/v1, kind: Deployment, metadata: {name: bad}}", "--all-clusters").refused("spec.selector")
-	apply(webDeployment, "--all-clusters", "--dry-run").ok().says("deployment.apps/web applied (dry run)")
-	e.fleet.prints("get", "deployments,propagationpolicies", "-o", "name").is("")
+	apply(webDeployment).Refused("--cluster", "--all-clusters")
+	apply(webDeployment, "--cluster", "member9").Refused(`no cluster "member9"`)
+	apply("{apiVersion: apps/v1, kind: Deployment, metadata: {name: bad}}", "--all-clusters").Refused("spec.selector")
+	apply(webDeployment, "--all-clusters", "--dry-run").OK().Says("deployment.apps/web applied (dry run)")
+	e.fleet.prints("get", "deployments,propagationpolicies", "-o", "name").Is("")
 
-	apply("\ufeff---\r\n"+webDeployment+"\r\n---\r\n", "--cluster", "member3,member1").ok()
-	e.holders("deployment/web").becomes("member1 member3")
-	apply(webDeployment, "--all-clusters").ok().says("updated")
-	e.holders("deployment/web").becomes("member1 member2 member3")
+	apply("\ufeff---\r\n"+webDeployment+"\r\n---\r\n", "--cluster", "member3,member1").OK()
+	e.holders("deployment/web").Becomes("member1 member3")
+	apply(webDeployment, "--all-clusters").OK().Says("updated")
+	e.holders("deployment/web").Becomes("member1 member2 member3")
 }
 
 func TestTheManualsCommandsForAdoptionWork(t *testing.T) {
 	e := parallel(t)
 	e.member1.awaitNamespace()
 	e.member1.createDeployment("legacy", 1)
-	manifests := e.file("shop.yaml", webDeployment)
-	for _, line := range regexp.MustCompile(`(?m)^skein (.*)$`).FindAllStringSubmatch(readFile(t, filepath.Join(root, "docs", "adoption.md")), -1) {
+	manifests := expect.TempFile(e.t, "shop.yaml", webDeployment)
+	for _, line := range regexp.MustCompile(`(?m)^skein (.*)$`).FindAllStringSubmatch(expect.ReadFile(t, filepath.Join(root, "docs", "adoption.md")), -1) {
 		e.fleet.skein(append(strings.Fields(strings.Replace(line[1], "shop.yaml", manifests, 1)), "-n", e.ns)...)
 	}
-	e.holders("deployment/web").becomes("member1 member2")
-	e.fleet.field("deployment/legacy", ".status.readyReplicas").becomes("1")
+	e.holders("deployment/web").Becomes("member1 member2")
+	e.fleet.field("deployment/legacy", ".status.readyReplicas").Becomes("1")
 }

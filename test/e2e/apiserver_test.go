@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
@@ -85,18 +87,18 @@ func TestBothServersListAndWatchAsKubernetesDoes(t *testing.T) {
 		kind.apply(fmt.Sprintf(kind.manifest+"\n---"+kind.manifest+"\n---"+kind.manifest, "a", "b", "c"))
 
 		page, err := client.List(ctx, metav1.ListOptions{Limit: 2})
-		must(t, err)
+		expect.NoError(t, err)
 		rest, err := client.List(ctx, metav1.ListOptions{Limit: 2, Continue: page.GetContinue()})
-		must(t, err)
+		expect.NoError(t, err)
 		if len(page.Items) != 2 || len(rest.Items) != 1 || rest.Items[0].GetName() != "c" {
 			t.Errorf("%s: pages of %d and %d", kind.resource, len(page.Items), len(rest.Items))
 		}
-		kind.prints("get", kind.resource.Resource, "--field-selector", "metadata.name!=b", "-o", "jsonpath={.items[*].metadata.name}").is("a c")
+		kind.prints("get", kind.resource.Resource, "--field-selector", "metadata.name!=b", "-o", "jsonpath={.items[*].metadata.name}").Is("a c")
 
 		stream, err := client.Watch(ctx, metav1.ListOptions{
 			SendInitialEvents: ptr.To(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 		})
-		must(t, err)
+		expect.NoError(t, err)
 		added := 0
 		bookmark := next(t, stream, func(event watch.Event) bool {
 			if event.Type == watch.Added {
@@ -116,7 +118,7 @@ func TestAnExpiredResourceVersionIsGone(t *testing.T) {
 	for _, kind := range e.servedKinds() {
 		// The first revision is older than any of the server's caches.
 		expired, err := kind.client().Watch(t.Context(), metav1.ListOptions{ResourceVersion: "1"})
-		must(t, err)
+		expect.NoError(t, err)
 		event := next(t, expired, func(watch.Event) bool { return true })
 		expired.Stop()
 		if status, ok := event.Object.(*metav1.Status); !ok || status.Code != http.StatusGone {
@@ -132,12 +134,12 @@ func TestBothServersApplyAndDryRun(t *testing.T) {
 		owner := kind.field(kind.resource.Resource+"/x", ".metadata.labels.owner")
 
 		kind.apply(owned("one"), "--server-side", "--dry-run=server")
-		owner.is("-")
+		owner.Is("-")
 		kind.apply(owned("one"), "--server-side", "--field-manager=one")
-		kind.tryApply(owned("two"), "--server-side", "--field-manager=two").refused(`with "one"`, ".metadata.labels.owner")
+		kind.tryApply(owned("two"), "--server-side", "--field-manager=two").Refused(`with "one"`, ".metadata.labels.owner")
 		kind.apply(owned("two"), "--server-side", "--field-manager=two", "--force-conflicts")
-		owner.is("two")
-		kind.tryApply(fmt.Sprintf(kind.manifest, "z, colour: red")).refused("metadata.colour")
+		owner.Is("two")
+		kind.tryApply(fmt.Sprintf(kind.manifest, "z, colour: red")).Refused("metadata.colour")
 	}
 }
 
@@ -150,33 +152,33 @@ kind: OverridePolicy
 metadata: {name: o}
 spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap}]}`
 	applied := e.host.withInput(policy).prints("apply", "--server-side", "-f", "-", "-o", "jsonpath={.metadata.resourceVersion}")
-	applied.stays(applied.read(), 2*time.Second)
+	applied.Stays(applied.Read(), 2*time.Second)
 }
 
 func TestATemplateIsValidatedAndHasItsSubresources(t *testing.T) {
 	e := parallel(t)
 	e.fleet.kubectl("create", "deployment", "web", "--image", "registry.example/web:1")
 	e.fleet.kubectl("scale", "deployment/web", "--replicas", "4")
-	e.fleet.try("kubectl", "set", "image", "deployment/web", "web=").refused("spec.template.spec.containers[0].image")
+	e.fleet.try("kubectl", "set", "image", "deployment/web", "web=").Refused("spec.template.spec.containers[0].image")
 
 	e.fleet.kubectl("patch", "deployment/web", "--subresource=status", "--type=merge", "-p", `{"spec": {"replicas": 9}, "status": {"collisionCount": 7}}`)
-	e.fleet.field("deployment/web", ".spec.replicas").is("4")
-	e.fleet.field("deployment/web", ".status.collisionCount").is("7")
+	e.fleet.field("deployment/web", ".spec.replicas").Is("4")
+	e.fleet.field("deployment/web", ".status.collisionCount").Is("7")
 
-	e.fleet.try("kubectl", "describe", "deployment/web").ok().says("Events:")
-	e.fleet.try("kubectl", "version").ok().says("Server Version: v1.")
+	e.fleet.try("kubectl", "describe", "deployment/web").OK().Says("Events:")
+	e.fleet.try("kubectl", "version").OK().Says("Server Version: v1.")
 }
 
 func TestEveryBuiltInGroupStoresItsTemplates(t *testing.T) {
 	e := parallel(t)
-	manifests := readFile(t, "testdata/less-common-kinds.yaml")
+	manifests := expect.ReadFile(t, "testdata/less-common-kinds.yaml")
 	e.fleet.applyAndUndo(manifests)
 	if stored := e.fleet.withInput(manifests).kubectl("get", "-f", "-", "-o", "name"); strings.Count(stored, "\n") != strings.Count(manifests, "\n---\n") {
 		t.Errorf("only these are stored:\n%s", stored)
 	}
-	e.fleet.field("events/seen", ".message").is("Somebody looked.")
+	e.fleet.field("events/seen", ".message").Is("Somebody looked.")
 	e.fleet.kubectl("scale", "rc/rc", "--replicas", "2")
-	e.fleet.field("rc/rc", ".spec.replicas").is("2")
+	e.fleet.field("rc/rc", ".spec.replicas").Is("2")
 }
 
 func TestCustomResourcesAreServedAndCaptureNoBuiltInName(t *testing.T) {
@@ -184,15 +186,15 @@ func TestCustomResourcesAreServedAndCaptureNoBuiltInName(t *testing.T) {
 	e.fleet.applyAndUndo(gadgetCRD + "---" + strings.NewReplacer("$NS.test", "aaa.$NS.test", "gadgets", "deployments", "Gadget", "Deployment").Replace(gadgetCRD))
 	e.fleet.kubectl("wait", "--for=condition=Established", "crd/gadgets."+e.ns+".test", "crd/deployments.aaa."+e.ns+".test")
 	e.fleet.apply(gadget)
-	e.fleet.tryApply(strings.Replace(gadget, "3", "many", 1)).refused("teeth")
-	e.fleet.prints("explain", "gadgets.teeth", "--api-version", e.ns+".test/v1").comesToContain("How many teeth it has.")
+	e.fleet.tryApply(strings.Replace(gadget, "3", "many", 1)).Refused("teeth")
+	e.fleet.prints("explain", "gadgets.teeth", "--api-version", e.ns+".test/v1").ComesToContain("How many teeth it has.")
 	for resource, text := range map[string]string{"gadgets.teeth": "How many teeth it has.", "deployments.spec.paused": "is paused"} {
-		e.fleet.prints("explain", resource, "--output", "plaintext-openapiv2").comesToContain(text)
+		e.fleet.prints("explain", resource, "--output", "plaintext-openapiv2").ComesToContain(text)
 	}
-	e.fleet.prints("get", "--raw", "/apis").comesToContain(`"groupVersion":"` + e.ns + `.test/v1"`)
+	e.fleet.prints("get", "--raw", "/apis").ComesToContain(`"groupVersion":"` + e.ns + `.test/v1"`)
 
 	e.fleet.kubectl("create", "deployment", "web", "--image", "registry.example/web:1")
-	e.fleet.withEnv("KUBECACHEDIR="+t.TempDir()).prints("get", "deployments", "-o", "name").is("deployment.apps/web")
+	e.fleet.withEnv("KUBECACHEDIR="+t.TempDir()).prints("get", "deployments", "-o", "name").Is("deployment.apps/web")
 }
 
 func TestTemplatesKeepWhatOnlyAMemberCanJudge(t *testing.T) {
@@ -216,17 +218,17 @@ spec:
   nodeName: node-0
   os: {name: linux}
   containers: [{name: c, image: registry.example/web:1, securityContext: {privileged: true}, lifecycle: {stopSignal: SIGUSR1}}]`)
-	e.fleet.field("pod/p", ".spec.containers[0].lifecycle.stopSignal").is("SIGUSR1")
+	e.fleet.field("pod/p", ".spec.containers[0].lifecycle.stopSignal").Is("SIGUSR1")
 	e.fleet.kubectl("delete", "pod/p", "--wait=false")
-	e.fleet.field("pod/p", ".kind").is("-")
+	e.fleet.field("pod/p", ".kind").Is("-")
 
 	e.fleet.withInput(service).kubectl("replace", "-f", "-")
-	e.fleet.field("service/front", ".spec.clusterIP").is("192.0.2.1")
+	e.fleet.field("service/front", ".spec.clusterIP").Is("192.0.2.1")
 	for _, allocated := range []string{".spec.ports[0].nodePort", ".spec.healthCheckNodePort", ".spec.ipFamilies"} {
-		e.fleet.field("service/front", allocated).is("")
+		e.fleet.field("service/front", allocated).Is("")
 	}
 	e.fleet.apply(`{apiVersion: v1, kind: Service, metadata: {name: front}, spec: {type: ExternalName, externalName: example.com}}`)
-	e.fleet.field("service/front", ".spec.clusterIP").is("")
+	e.fleet.field("service/front", ".spec.clusterIP").Is("")
 }
 
 func TestOnlyTheFleetIsToldThatPoliciesAndWorksCanBeDeleted(t *testing.T) {
@@ -238,7 +240,7 @@ func TestOnlyTheFleetIsToldThatPoliciesAndWorksCanBeDeleted(t *testing.T) {
 			_, lists, err := client.ServerGroupsAndResourcesWithContext(t.Context())
 			// Another test's CRD may be going.
 			if !discovery.IsGroupDiscoveryFailedError(err) {
-				must(t, err)
+				expect.NoError(t, err)
 			}
 			seen := 0
 			for _, list := range lists {

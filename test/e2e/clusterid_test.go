@@ -9,13 +9,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
 func TestOfClustersCreatedAtOnceWithOneIDOnlyOneIsStored(t *testing.T) {
 	e := parallel(t)
 	server := e.startSideServer("--data-dir=" + t.TempDir()) // no controller reads it, so the Clusters disturb nobody
-	server.fleet.field("namespace/default", ".kind").becomes("Namespace")
+	server.fleet.field("namespace/default", ".kind").Becomes("Namespace")
 	clusters := server.own.skeinClient().ClusterV1alpha1().Clusters()
 	create := func(name string) error {
 		_, err := clusters.Create(t.Context(), &clusterv1alpha1.Cluster{
@@ -38,5 +39,5 @@ func TestOfClustersCreatedAtOnceWithOneIDOnlyOneIsStored(t *testing.T) {
 		t.Fatalf("%d were stored", stored.Load())
 	}
 	server.own.kubectl("delete", "clusters", "--all")
-	must(t, create("successor"))
+	expect.NoError(t, create("successor"))
 }

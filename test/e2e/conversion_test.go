@@ -62,35 +62,35 @@ spec:
 		version("v1alpha1", "hold", false), version("v1", "paused", true)))
 	t.Cleanup(func() { // The member needs the webhook until its CRD has gone.
 		e.fleet.kubectl("delete", crd)
-		e.holders(crd).becomes("none")
+		e.holders(crd).Becomes("none")
 	})
 	e.fleet.kubectl("wait", "--for=condition=Established", crd)
 	kiln := func(version, spec string) string {
 		return "apiVersion: $NS.test/" + version + "\nkind: Kiln\nmetadata: {name: one}\nspec: {" + spec + "}"
 	}
 	v1, v1alpha1 := "kilns."+e.ns+".test/one", "kilns.v1alpha1."+e.ns+".test/one"
-	e.fleet.withInput(kiln("v1alpha1", "hold: true")).prints("apply", "-f", "-").comesToContain("one created")
+	e.fleet.withInput(kiln("v1alpha1", "hold: true")).prints("apply", "-f", "-").ComesToContain("one created")
 
 	// No member has it yet.
-	e.fleet.try("kubectl", "get", v1).ok().says("was written as v1alpha1", "read it as kilns.v1alpha1."+e.ns+".test")
-	e.fleet.try("kubectl", "patch", v1, "--type=merge", "-p", `{"spec": {"heat": 1}}`).refused("would lose fields")
+	e.fleet.try("kubectl", "get", v1).OK().Says("was written as v1alpha1", "read it as kilns.v1alpha1."+e.ns+".test")
+	e.fleet.try("kubectl", "patch", v1, "--type=merge", "-p", `{"spec": {"heat": 1}}`).Refused("would lose fields")
 	e.fleet.kubectl("label", v1, "fired=true")
-	e.fleet.field(v1alpha1, ".spec} {.metadata.labels.fired").is(`{"hold":true} true`)
-	e.fleet.try("kubectl", "patch", crd, "--type=json", "-p", `[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]`).refused("is written in v1alpha1")
-	e.fleet.withInput(kiln("v1", "paused: false")).try("skein", "preview", "-n", e.ns, "-f", "-").ok()
+	e.fleet.field(v1alpha1, ".spec} {.metadata.labels.fired").Is(`{"hold":true} true`)
+	e.fleet.try("kubectl", "patch", crd, "--type=json", "-p", `[{"op": "replace", "path": "/spec/versions/0/served", "value": false}]`).Refused("is written in v1alpha1")
+	e.fleet.withInput(kiln("v1", "paused: false")).try("skein", "preview", "-n", e.ns, "-f", "-").OK()
 	e.fleet.apply(kiln("v1", "paused: false"))
-	e.fleet.field(v1, ".spec} {.metadata.labels.fired").is(`{"paused":false} true`)
+	e.fleet.field(v1, ".spec} {.metadata.labels.fired").Is(`{"paused":false} true`)
 	e.fleet.apply(kiln("v1alpha1", "hold: true"))
 
 	e.propagate(e.ns+".test/v1", "Kiln", "propagateDeps: true, "+to("member1"))
-	e.member1.field(v1, ".spec").becomes(`{"paused":true}`)
-	e.fleet.field(v1, ".spec").becomes(`{"paused":true}`)
-	e.fleet.try("skein", "explain", v1, "-n", e.ns).ok().says("member1")
+	e.member1.field(v1, ".spec").Becomes(`{"paused":true}`)
+	e.fleet.field(v1, ".spec").Becomes(`{"paused":true}`)
+	e.fleet.try("skein", "explain", v1, "-n", e.ns).OK().Says("member1")
 	e.fleet.kubectl("patch", v1, "--type=merge", "-p", `{"spec": {"heat": 1}}`)
-	e.fleet.field(v1, ".spec").is(`{"heat":1,"paused":true}`)
-	e.member1.field(v1alpha1, ".spec").becomes(`{"heat":1,"hold":true}`)
-	e.fleet.field(v1alpha1, ".spec").becomes(`{"heat":1,"hold":true}`)
+	e.fleet.field(v1, ".spec").Is(`{"heat":1,"paused":true}`)
+	e.member1.field(v1alpha1, ".spec").Becomes(`{"heat":1,"hold":true}`)
+	e.fleet.field(v1alpha1, ".spec").Becomes(`{"heat":1,"hold":true}`)
 
 	e.fleet.kubectl("delete", v1alpha1)
-	e.holders(crd).becomes("none") // It goes once its last resource has.
+	e.holders(crd).Becomes("none") // It goes once its last resource has.
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	configv1alpha1 "github.com/skein-dev/skein/pkg/apis/config/v1alpha1"
 )
 
@@ -32,7 +33,7 @@ kind: CustomResourceDefinition
 metadata: {name: herds.$NS.example}
 spec: {group: $NS.example, scope: Namespaced, names: {kind: Herd, plural: herds}, versions: [` + versions + `]}`)
 	herds := "herds." + e.ns + ".example"
-	e.fleet.condition("crd/"+herds, "Established").becomes("True")
+	e.fleet.condition("crd/"+herds, "Established").Becomes("True")
 	return herds
 }
 
@@ -63,14 +64,14 @@ func TestACRDIsAllThatSkeinNeedsToDivideAndAwaitItsResources(t *testing.T) {
 	e.fleet.apply(herd("goats", "heads: 4, template: {spec: {containers: [{envFrom: [{configMapRef: {name: feed}}], resources: {requests: {cpu: 10m}}}]}}"))
 	e.fleet.apply(herd("sheep", "heads: 0"), "--server-side")
 	for _, name := range []string{goats, herds + "/sheep"} {
-		e.fleet.condition(name, "Reconciling").is("True") // from birth, or helm would not wait
+		e.fleet.condition(name, "Reconciling").Is("True") // from birth, or helm would not wait
 	}
 
 	e.propagate("$NS.example/v1", "Herd", "propagateDeps: true, "+byWeight)
-	e.member1.field(goats, ".spec.heads").becomes("3")
-	e.member2.field(goats, ".spec.heads").becomes("1")
-	e.holders("configmap/feed").becomes("member1 member2")
-	e.fleet.field("resourcebinding/goats-herd", ".spec.replicaRequirements.resourceRequest.cpu").is("10m")
+	e.member1.field(goats, ".spec.heads").Becomes("3")
+	e.member2.field(goats, ".spec.heads").Becomes("1")
+	e.holders("configmap/feed").Becomes("member1 member2")
+	e.fleet.field("resourcebinding/goats-herd", ".spec.replicaRequirements.resourceRequest.cpu").Is("10m")
 
 	report := func(member target, heads int, ready string) {
 		member.kubectl("patch", goats, "--subresource=status", "--type=merge", "-p", fmt.Sprintf("status: {heads: %d, conditions: [{type: Ready, status: %q}]}", heads, ready))
@@ -78,9 +79,9 @@ func TestACRDIsAllThatSkeinNeedsToDivideAndAwaitItsResources(t *testing.T) {
 	status := e.fleet.field(goats, ".status.heads} {.status.conditions[*].type} {.status.conditions[*].status")
 	report(e.member1, 3, "True")
 	report(e.member2, 0, "False")
-	status.becomes("3 Ready Reconciling False True")
+	status.Becomes("3 Ready Reconciling False True")
 	report(e.member2, 1, "True")
-	status.becomes("4 Ready True")
+	status.Becomes("4 Ready True")
 }
 
 func TestHelmDoesNotHangOnACustomResourceThatReportsNothing(t *testing.T) {
@@ -96,14 +97,14 @@ spec:
     - {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, name: herds.$NS.example}
     - {apiVersion: $NS.example/v1, kind: Herd}
   ` + to("member3"))
-	chart := filepath.Dir(e.file("Chart.yaml", "{apiVersion: v2, name: farm, version: 1.0.0}"))
-	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
-	must(t, os.WriteFile(filepath.Join(chart, "templates", "herd.yaml"), []byte(strings.ReplaceAll(herd("goats", "heads: 4"), "$NS", e.ns)), 0o600))
+	chart := filepath.Dir(expect.TempFile(e.t, "Chart.yaml", "{apiVersion: v2, name: farm, version: 1.0.0}"))
+	expect.NoError(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(chart, "templates", "herd.yaml"), []byte(strings.ReplaceAll(herd("goats", "heads: 4"), "$NS", e.ns)), 0o600))
 
 	e.fleet.helm("install", "farm", chart, "--wait", "--timeout=90s")
-	e.member3.field(herds+"/goats", ".spec.heads").is("4")
-	e.fleet.field("resourcebinding/goats-herd", ".spec.resource.apiVersion").is(e.ns + ".example/v1")
-	e.fleet.try("skein", "explain", "-n", e.ns, herds+"/goats").ok().says("member3")
+	e.member3.field(herds+"/goats", ".spec.heads").Is("4")
+	e.fleet.field("resourcebinding/goats-herd", ".spec.resource.apiVersion").Is(e.ns + ".example/v1")
+	e.fleet.try("skein", "explain", "-n", e.ns, herds+"/goats").OK().Says("member3")
 }
 
 func TestScriptsPlaceComponentsSelectDependenciesAndTakeEffectWhenChanged(t *testing.T) {
@@ -115,20 +116,20 @@ func TestScriptsPlaceComponentsSelectDependenciesAndTakeEffectWhenChanged(t *tes
 	e.customizeHerds(scripts)
 	e.fleet.apply(herd("goats", "heads: 2") + herd("legion", "heads: 1000"))
 	e.propagate("$NS.example/v1", "Herd", "propagateDeps: true, placement: {clusterAffinity: {clusterNames: [member2]}, spreadConstraints: [{maxGroups: 1}]}")
-	e.fleet.field("resourcebinding/goats-herd", ".spec.clusters[*].name} {.spec.clusters[*].components[*].replicas").becomes("member2 2")
-	e.fleet.field("resourcebinding/legion-herd", scheduledMessage).comesToContain("capacity for all the components")
+	e.fleet.field("resourcebinding/goats-herd", ".spec.clusters[*].name} {.spec.clusters[*].components[*].replicas").Becomes("member2 2")
+	e.fleet.field("resourcebinding/legion-herd", scheduledMessage).ComesToContain("capacity for all the components")
 
 	hay := e.member2.field("configmap/hay", ".metadata.name")
 	e.fleet.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: hay, labels: {feeds: goats}}")
-	hay.becomes("hay")
+	hay.Becomes("hay")
 	e.fleet.kubectl("label", "configmap/hay", "feeds-")
-	hay.becomes("-")
+	hay.Becomes("-")
 
-	e.member2.field(goats, ".spec.heads").becomes("2")
+	e.member2.field(goats, ".spec.heads").Becomes("2")
 	e.customizeHerds(scripts + `, retention: {luaScript: "function Retain(h) h.spec.barn = 'red' return h end"},
     statusAggregation: {luaScript: "function AggregateStatus(h) error('no tally') end"}`)
-	e.member2.field(goats, ".spec.barn").becomes("red")
-	e.fleet.field("resourcebinding/goats-herd", `.status.conditions[?(@.type=="StatusAggregated")].message`).comesToContain("no tally")
+	e.member2.field(goats, ".spec.barn").Becomes("red")
+	e.fleet.field("resourcebinding/goats-herd", `.status.conditions[?(@.type=="StatusAggregated")].message`).ComesToContain("no tally")
 }
 
 // othersStillPropagate floods the fleet with Herds, whose replicas cannot be found out.
@@ -141,9 +142,9 @@ func (e *env) othersStillPropagate(failure string) {
 	e.fleet.withInput(flood.String()).kubectl("create", "-f", "-")
 	e.fleet.kubectl("create", "configmap", "bystander")
 	e.propagate("v1", "ConfigMap", to("member1"))
-	e.member1.field("configmap/bystander", ".metadata.name").becomes("bystander")
-	e.fleet.field("resourcebinding/flood-29-herd", scheduledMessage).comesToContain(failure)
-	e.fleet.prints("get", "events", "--field-selector=involvedObject.name=flood-29").comesToContain(failure)
+	e.member1.field("configmap/bystander", ".metadata.name").Becomes("bystander")
+	e.fleet.field("resourcebinding/flood-29-herd", scheduledMessage).ComesToContain(failure)
+	e.fleet.prints("get", "events", "--field-selector=involvedObject.name=flood-29").ComesToContain(failure)
 }
 
 func TestAnEndlessScriptChangesNothingAndHoldsUpNoOtherKind(t *testing.T) {
@@ -152,16 +153,16 @@ func TestAnEndlessScriptChangesNothingAndHoldsUpNoOtherKind(t *testing.T) {
 	heads := e.member1.field(goats, ".spec.heads")
 	e.fleet.apply(herd("goats", "heads: 4"))
 	e.propagate("$NS.example/v1", "Herd", "propagateDeps: true, "+to("member1"))
-	heads.becomes("4")
+	heads.Becomes("4")
 
 	e.customizeHerds(`replicaResource: {luaScript: "function GetReplicas() while true do end end"}`)
-	e.fleet.field("resourcebinding/goats-herd", scheduledMessage).comesToContain("the script was stopped")
+	e.fleet.field("resourcebinding/goats-herd", scheduledMessage).ComesToContain("the script was stopped")
 	e.fleet.apply(herd("goats", "heads: 5"))
 	e.othersStillPropagate("the script was stopped")
-	heads.is("4")
+	heads.Is("4")
 
 	e.fleet.kubectl("delete", "resourceinterpretercustomization", e.ns)
-	heads.becomes("5")
+	heads.Becomes("5")
 }
 
 func TestAWebhookDividesAKindAndWhenItHangsHoldsUpNoOther(t *testing.T) {
@@ -195,10 +196,10 @@ webhooks:
 	goats := e.defineHerds(storedV1(anySchema)) + "/goats"
 	e.fleet.apply(herd("goats", "heads: 4"))
 	e.propagate("$NS.example/v1", "Herd", "propagateDeps: true, "+byWeight)
-	e.member1.field(goats, ".spec.heads").becomes("3")
-	e.member2.field(goats, ".spec.heads").becomes("1")
+	e.member1.field(goats, ".spec.heads").Becomes("3")
+	e.member2.field(goats, ".spec.heads").Becomes("1")
 
 	hang.Store(true)
 	e.othersStillPropagate("did not answer within 3s")
-	e.member1.field(goats, ".spec.heads").is("3")
+	e.member1.field(goats, ".spec.heads").Is("3")
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/skein-dev/skein/internal/testing/browsertest"
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // dashboard runs skein dashboard until the test ends, and returns the address that it prints.
@@ -19,19 +20,20 @@ func (c target) dashboard(args ...string) string {
 	cmd := c.command(c.t.Context(), "skein", append([]string{"dashboard"}, args...)...)
 	cmd.Stderr = c.t.Output()
 	stdout, err := cmd.StdoutPipe()
-	must(c.t, err)
-	must(c.t, cmd.Start())
+	expect.NoError(c.t, err)
+	expect.NoError(c.t, cmd.Start())
 	c.t.Cleanup(func() { _ = cmd.Wait() }) // it has been killed
 	address, err := bufio.NewReader(stdout).ReadString('\n')
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	return strings.TrimSpace(address)
 }
 
 // status reads what skein status prints, with its columns joined by single spaces.
-func (c target) status(args ...string) probe {
-	return probe{t: c.t, what: "skein status on " + c.name, read: func() string {
-		return regexp.MustCompile(` +`).ReplaceAllString(c.try("skein", append([]string{"status"}, args...)...).output(), " ")
-	}}
+func (c target) status(args ...string) expect.Probe {
+	return newProbe(c.t, "skein status on "+c.name, func() string {
+		return regexp.MustCompile(` +`).ReplaceAllString(c.try("skein", append([]string{"status"}, args...)...).Output(), " ")
+	})
+
 }
 
 func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
@@ -40,16 +42,16 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	e.fleet.kubectl("create", "secret", "generic", "keys", "--from-literal=password="+password)
 	e.fleet.apply(deploymentOf("web", 3, "envFrom: [{secretRef: {name: keys}}]") + policyFor("web", "web", "propagateDeps: true, "+weighted(2, 1)) +
 		overrideOf("rekey", "Secret", "overrideRules: [{overriders: {plaintext: [{path: /data/password, operator: replace, value: "+base64Of(overridden)+"}]}}]"))
-	e.fleet.status("-n", e.ns).comesToContain("Deployment " + e.ns + "/web Healthy web member1=2, member2=1")
+	e.fleet.status("-n", e.ns).ComesToContain("Deployment " + e.ns + "/web Healthy web member1=2, member2=1")
 
 	// The manual's commands, with the test's namespace for its own.
 	var address string
-	commands := regexp.MustCompile(`(?m)^skein (\w+)(.*)$`).FindAllStringSubmatch(readFile(t, root+"/docs/dashboard.md"), -1)
+	commands := regexp.MustCompile(`(?m)^skein (\w+)(.*)$`).FindAllStringSubmatch(expect.ReadFile(t, root+"/docs/dashboard.md"), -1)
 	for _, command := range commands {
 		if args := strings.Fields(strings.ReplaceAll(command[2], "shop", e.ns)); command[1] == "dashboard" {
 			address = e.host.dashboard(args...)
 		} else {
-			e.fleet.try("skein", append([]string{command[1]}, args...)...).ok().says(e.ns+"/web", "member3")
+			e.fleet.try("skein", append([]string{command[1]}, args...)...).OK().Says(e.ns+"/web", "member3")
 		}
 	}
 	if len(commands) != 3 || !strings.HasPrefix(address, "http://127.0.0.1:") {
@@ -72,9 +74,9 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 	e.fleet.apply(overrideOf("bad", "Deployment", fmt.Sprintf("overrideRules: [{overriders: {plaintext: [{path: %q, operator: remove}]}}]", "/"+hostile)))
 	page.Shows(".members", "An override failed", hostile)
 	page.Until("!window.ran && !document.querySelector('main img')")
-	e.fleet.status("-n", e.ns).comesToContain("TROUBLE STATE WHY\nDeployment " + e.ns + "/web Failed member1: ")
+	e.fleet.status("-n", e.ns).ComesToContain("TROUBLE STATE WHY\nDeployment " + e.ns + "/web Failed member1: ")
 
-	e.member1.field("secret/keys", ".data.password").becomes(base64Of(overridden))
+	e.member1.field("secret/keys", ".data.password").Becomes(base64Of(overridden))
 	page.Go(address + "#/workload?id=Secret/" + e.ns + "/keys")
 	page.Shows(".members", "override rekey", "needs it there")
 	sent := firstLine(t, strings.Replace(address, "/?", "/api/events?", 1), "data: ") +
@@ -87,11 +89,11 @@ func TestStatusAndTheDashboardShowTheFleet(t *testing.T) {
 
 	// One who may read a single namespace, and neither Clusters nor Works.
 	editor := e.namespaceEditor()
-	editor.status().comesToContain("ask for the role skein-view")
-	editor.status("-n", e.ns+",default").comesToContain("Could not read: the workloads in namespace default")
+	editor.status().ComesToContain("ask for the role skein-view")
+	editor.status("-n", e.ns+",default").ComesToContain("Could not read: the workloads in namespace default")
 	editor.kubectl("config", "set-context", "--current", "--namespace="+e.ns)
 	var got struct{ Workloads []struct{ Name string } }
-	if must(t, json.Unmarshal([]byte(editor.skein("status", "-o", "json")), &got)); fmt.Sprint(got) != "{[{web} {keys}]}" {
+	if expect.NoError(t, json.Unmarshal([]byte(editor.skein("status", "-o", "json")), &got)); fmt.Sprint(got) != "{[{web} {keys}]}" {
 		t.Errorf("the editor sees %v", got)
 	}
 	page.Go(editor.dashboard("--port=0"))
@@ -106,10 +108,10 @@ func TestTheCommandsThatStatusGivesEndWhatWaits(t *testing.T) {
 	obey := func(after string) {
 		t.Helper()
 		status := e.fleet.status("-n", e.ns)
-		status.comesToContain(after)
-		_, rest, _ := strings.Cut(status.read(), after)
+		status.ComesToContain(after)
+		_, rest, _ := strings.Cut(status.Read(), after)
 		words := strings.Fields(strings.ReplaceAll(regexp.MustCompile(`(kubectl|skein) .*`).FindString(rest), "'", ""))
-		e.fleet.try(words[0], words[1:]...).ok()
+		e.fleet.try(words[0], words[1:]...).OK()
 	}
 	e.fleet.kubectl("create", "configmap", "forgotten")
 	obey("forgotten Unclaimed")
@@ -123,12 +125,12 @@ func TestTheCommandsThatStatusGivesEndWhatWaits(t *testing.T) {
 	e.fleet.kubectl("rollout", "status", "deployment/web")
 
 	e.fleet.stage("web", "stages: [{name: all, requireApproval: true}]")
-	e.fleet.rollout("status", "web").ok()
+	e.fleet.rollout("status", "web").OK()
 	e.fleet.kubectl("set", "image", "deployment/web", "app=registry.example/app:2")
 	obey("To approve it")
-	e.fleet.rollout("status", "web").ok().says("revision 2: Complete")
-	e.fleet.status("-n", e.ns).comesToContain("web Healthy")
-	if got := e.fleet.status("-n", e.ns).read(); strings.Contains(got, e.ns+"/forgotten") || strings.Contains(got, e.ns+"/stuck") {
+	e.fleet.rollout("status", "web").OK().Says("revision 2: Complete")
+	e.fleet.status("-n", e.ns).ComesToContain("web Healthy")
+	if got := e.fleet.status("-n", e.ns).Read(); strings.Contains(got, e.ns+"/forgotten") || strings.Contains(got, e.ns+"/stuck") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -139,11 +141,11 @@ func base64Of(text string) string { return base64.StdEncoding.EncodeToString([]b
 func firstLine(t *testing.T, url, prefix string) string {
 	t.Helper()
 	response, err := http.Get(url)
-	must(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	for lines := bufio.NewReader(response.Body); ; {
 		line, err := lines.ReadString('\n')
-		if must(t, err); strings.HasPrefix(line, prefix) {
+		if expect.NoError(t, err); strings.HasPrefix(line, prefix) {
 			return line
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
@@ -91,7 +93,7 @@ var minimalObjects = map[string]string{
 func (c target) storedKinds() map[string]bool {
 	c.t.Helper()
 	lists, err := c.kubeClient().Discovery().ServerPreferredResources()
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	kinds := map[string]bool{}
 	for _, list := range lists {
 		group, _, _ := strings.Cut(list.GroupVersion, "/")
@@ -107,7 +109,7 @@ func (c target) storedKinds() map[string]bool {
 // Under `make test-skew` the members are of the oldest and the newest supported versions.
 func TestAMinimalObjectOfEveryKindReachesEveryMemberThatServesIt(t *testing.T) {
 	e := private(t)
-	e.demo("up", "--members", "3").ok()
+	e.demo("up", "--members", "3").OK()
 	kinds := e.fleet.storedKinds()
 	if missing := sets.KeySet(kinds).SymmetricDifference(sets.KeySet(minimalObjects)); missing.Len() > 0 {
 		t.Fatalf("the fleet's kinds and minimalObjects differ in %q", sets.List(missing))
@@ -118,10 +120,10 @@ func TestAMinimalObjectOfEveryKindReachesEveryMemberThatServesIt(t *testing.T) {
 	}
 
 	public, private, err := ed25519.GenerateKey(rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	authority := &x509.Certificate{SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "a"}, IsCA: true, BasicConstraintsValid: true}
 	certificate, err := x509.CreateCertificate(rand.Reader, authority, authority, public, private)
-	must(t, err)
+	expect.NoError(t, err)
 	ca := fmt.Sprintf("%q", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
 
 	var objects, selectors []string
@@ -156,7 +158,7 @@ spec: {conflictResolution: Overwrite, resourceSelectors: [` + strings.Join(selec
 // awaitDeliveries waits until each template's binding, by "KIND/NAME", shows that these members have its present content.
 func (e *env) awaitDeliveries(want map[string]string) {
 	e.t.Helper()
-	eventually(e.t, func() error {
+	expect.Eventually(e.t, patience, func() error {
 		got := map[string]string{}
 		for line := range strings.Lines(e.fleet.kubectl("get", "resourcebindings,clusterresourcebindings", "-o", `jsonpath={range .items[*]}`+
 			`{.spec.resource.kind}/{.spec.resource.name} {range .status.aggregatedStatus[*]}{.clusterName}={.applied}{.appliedMessage} {end};{"\n"}{end}`)) {

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // An author writes random manifests in flow style. It uses only fields that the oldest supported member has.
@@ -155,7 +157,7 @@ func TestARandomObjectIsEitherRefusedByTheFleetOrDeliveredAsWritten(t *testing.T
 	for round := range 2 {
 		for i := range objects {
 			obj := &unstructured.Unstructured{}
-			must(t, yaml.Unmarshal([]byte(a.manifest(i, fmt.Sprint("o", i))), obj))
+			expect.NoError(t, yaml.Unmarshal([]byte(a.manifest(i, fmt.Sprint("o", i))), obj))
 			var err error
 			switch method := a.IntN(2); {
 			case method == 0 && stored[i] == nil:
@@ -166,9 +168,9 @@ func TestARandomObjectIsEitherRefusedByTheFleetOrDeliveredAsWritten(t *testing.T
 			case stored[i] == nil:
 				_, err = in(e.fleet, obj).Create(ctx, obj, metav1.CreateOptions{})
 			default:
-				eventually(t, func() error { // The controller writes the template's status meanwhile.
+				expect.Eventually(t, patience, func() error { // The controller writes the template's status meanwhile.
 					current, getErr := in(e.fleet, obj).Get(ctx, obj.GetName(), metav1.GetOptions{})
-					must(t, getErr)
+					expect.NoError(t, getErr)
 					next := obj.DeepCopy()
 					next.SetResourceVersion(current.GetResourceVersion())
 					if _, err = in(e.fleet, obj).Update(ctx, next, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
@@ -181,7 +183,7 @@ func TestARandomObjectIsEitherRefusedByTheFleetOrDeliveredAsWritten(t *testing.T
 				refusals++
 				continue
 			}
-			must(t, err)
+			expect.NoError(t, err)
 			stored[i], selectors[obj.GetKind()] = obj, fmt.Sprintf("{apiVersion: %s, kind: %s}", obj.GetAPIVersion(), obj.GetKind())
 		}
 		if round == 0 {
@@ -196,7 +198,7 @@ func TestARandomObjectIsEitherRefusedByTheFleetOrDeliveredAsWritten(t *testing.T
 		e.awaitDeliveries(want)
 		for _, obj := range stored {
 			for _, member := range e.members() {
-				eventually(t, func() error {
+				expect.Eventually(t, patience, func() error {
 					got, err := in(member, obj).Get(ctx, obj.GetName(), metav1.GetOptions{})
 					if err != nil {
 						return err

@@ -4,7 +4,6 @@ import (
 	"math"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +13,8 @@ import (
 	"github.com/rs/zerolog"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const halvedOverTwo = "placement: {clusterAffinity: {clusterNames: [member1, member2]}, replicaScheduling: {replicaSchedulingType: Divided}}"
@@ -24,10 +25,10 @@ func (e *env) optInToFailover() {
 	const manifest = "artifacts/examples/failover.yaml"
 	e.fleet.kubectl("apply", "-f", manifest)
 	e.fleet.undo("delete", "-f", manifest)
-	e.t.Cleanup(func() { e.clusterTaints().becomes("") })
+	e.t.Cleanup(func() { e.clusterTaints().Becomes("") })
 }
 
-func (e *env) clusterTaints() probe {
+func (e *env) clusterTaints() expect.Probe {
 	return e.fleet.prints("get", "clusters", "-o", "jsonpath={.items[*].spec.taints[*].effect}")
 }
 
@@ -41,7 +42,7 @@ func (e *env) spoil(member string) {
 // fewestReady watches the template web, and returns a function for the fewest ready replicas that it has shown since.
 func (e *env) fewestReady() func() int32 {
 	events, err := e.fleet.kubeClient().AppsV1().Deployments(e.ns).Watch(e.t.Context(), metav1.ListOptions{})
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	fewest := make(chan int32, 1)
 	go func() {
 		least := int32(math.MaxInt32)
@@ -64,21 +65,21 @@ func TestReplicasLeaveADeadMemberAndFailBack(t *testing.T) {
 	e.fleet.createDeployment("web", 4)
 	e.propagate("apps/v1", "Deployment", halvedOverTwo+", failover: {failback: {healthySeconds: 2}}")
 	ready := e.fleet.field("deployment/web", ".status.readyReplicas")
-	ready.becomes("4")
+	ready.Becomes("4")
 
 	fewest := e.fewestReady()
 	e.kill("member2-kube-apiserver")
-	e.member1.field("deployment/web", ".status.readyReplicas").becomes("4")
-	e.fleet.field("resourcebinding/web-deployment", ".spec.gracefulEvictionTasks").becomes("")
-	ready.becomes("4")
+	e.member1.field("deployment/web", ".status.readyReplicas").Becomes("4")
+	e.fleet.field("resourcebinding/web-deployment", ".spec.gracefulEvictionTasks").Becomes("")
+	ready.Becomes("4")
 	if got := fewest(); got != 2 {
 		t.Errorf("through the outage the template showed at least %d ready replicas, want the survivor's 2", got)
 	}
-	e.fleet.events("web").comesToContain("Evicted: Evicted from member2: The taint cluster.karmada.io/not-ready:NoExecute")
+	e.fleet.events("web").ComesToContain("Evicted: Evicted from member2: The taint cluster.karmada.io/not-ready:NoExecute")
 
 	fewest = e.fewestReady()
 	e.start("member2-kube-apiserver")
-	e.across("deployment/web", ".status.readyReplicas").becomes("2 2 -")
+	e.across("deployment/web", ".status.readyReplicas").Becomes("2 2 -")
 	if got := fewest(); got != 4 {
 		t.Errorf("through the failback the template showed at least %d ready replicas, want 4", got)
 	}
@@ -87,10 +88,10 @@ func TestReplicasLeaveADeadMemberAndFailBack(t *testing.T) {
 // throughProxy has the hub reach a member through toxiproxy, until the test ends.
 func (e *env) throughProxy(member target) *toxiproxy.Proxy {
 	cluster := "cluster/" + member.name
-	direct := e.fleet.field(cluster, ".spec.apiEndpoint").read()
+	direct := e.fleet.field(cluster, ".spec.apiEndpoint").Read()
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
 	proxy := toxiproxy.NewProxy(server, member.name, "127.0.0.1:0", strings.TrimPrefix(direct, "https://"))
-	must(e.t, proxy.Start())
+	expect.NoError(e.t, proxy.Start())
 	e.t.Cleanup(proxy.Stop)
 	reach := func(endpoint string) []string {
 		return []string{"patch", cluster, "--type=merge", "-p", `{"spec": {"apiEndpoint": "` + endpoint + `"}}`}
@@ -109,27 +110,27 @@ func TestAHubThatIsCutOffFromEveryMemberEvictsAndDeletesNothing(t *testing.T) {
 	}
 	e.fleet.createDeployment("web", 4)
 	e.propagate("apps/v1", "Deployment", halvedOverTwo)
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("4")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("4")
 	copies, binding := e.across("deployment/web", ".metadata.uid}/{.spec.replicas"), e.fleet.field("resourcebinding/web-deployment", ".metadata.generation")
-	copiesBefore, bindingBefore := copies.read(), binding.read()
+	copiesBefore, bindingBefore := copies.Read(), binding.Read()
 
 	for _, proxy := range proxies {
 		proxy.Stop()
 	}
-	e.fleet.prints("get", "clusters", "-o", `jsonpath={.items[*].spec.taints[?(@.effect=="NoExecute")].effect}`).becomes("NoExecute NoExecute NoExecute")
-	e.fleet.condition("resourcebinding/web-deployment", "EvictionPaused").becomes("True")
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("")
+	e.fleet.prints("get", "clusters", "-o", `jsonpath={.items[*].spec.taints[?(@.effect=="NoExecute")].effect}`).Becomes("NoExecute NoExecute NoExecute")
+	e.fleet.condition("resourcebinding/web-deployment", "EvictionPaused").Becomes("True")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("")
 	e.fleet.kubectl("label", "deployment/web", "missed=yes")
-	binding.stays(bindingBefore, 6*time.Second) // longer than the demo's --eviction-settle-time
+	binding.Stays(bindingBefore, 6*time.Second) // longer than the demo's --eviction-settle-time
 
 	for _, proxy := range proxies {
-		must(t, proxy.Start())
+		expect.NoError(t, proxy.Start())
 	}
-	e.across("deployment/web", ".metadata.labels.missed").becomes("yes yes -")
-	e.clusterTaints().becomes("")
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("4")
-	binding.is(bindingBefore)
-	copies.is(copiesBefore)
+	e.across("deployment/web", ".metadata.labels.missed").Becomes("yes yes -")
+	e.clusterTaints().Becomes("")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("4")
+	binding.Is(bindingBefore)
+	copies.Is(copiesBefore)
 }
 
 func TestADrainMakesBeforeItBreaksAndSaysWhatCannotMove(t *testing.T) {
@@ -144,36 +145,36 @@ func TestADrainMakesBeforeItBreaksAndSaysWhatCannotMove(t *testing.T) {
 	e.fleet.kubectl("create", "serviceaccount", "pinned")
 	e.fleet.apply(`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: pinned},
     spec: {resourceSelectors: [{apiVersion: v1, kind: ServiceAccount, name: pinned}], ` + to("member1") + `}}`)
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("2")
-	e.holders("serviceaccount/pinned").becomes("member1")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("2")
+	e.holders("serviceaccount/pinned").Becomes("member1")
 	pinned := e.member1.field("serviceaccount/pinned", ".metadata.uid")
-	uid := pinned.read()
+	uid := pinned.Read()
 
 	moves, stuck := "Deployment "+e.ns+"/web moves to member2=2", "ServiceAccount "+e.ns+"/pinned cannot move: no cluster is eligible"
-	e.fleet.try("skein", "drain", "absent").refused(`no cluster "absent"`)
-	e.host.try("skein", "drain", "member1", "--dry-run").refused(moves, stuck)
-	e.clusterTaints().is("")
+	e.fleet.try("skein", "drain", "absent").Refused(`no cluster "absent"`)
+	e.host.try("skein", "drain", "member1", "--dry-run").Refused(moves, stuck)
+	e.clusterTaints().Is("")
 
-	e.fleet.try("skein", "drain", "member1", "--timeout=1s").refused("have not left it yet: ", e.ns+"/web")
-	e.holders("deployment/web").becomes("member1 member2")
+	e.fleet.try("skein", "drain", "member1", "--timeout=1s").Refused("have not left it yet: ", e.ns+"/web")
+	e.holders("deployment/web").Becomes("member1 member2")
 	e.kill("hub-controller")
 	e.start("hub-controller")
-	e.holders("configmap/settings").becomes("member1 member2")
-	e.fleet.field("deployment/web", ".status.readyReplicas").is("2")
-	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=1s").refused("timed out")
-	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).says("it is being evicted (TaintUntolerated)")
+	e.holders("configmap/settings").Becomes("member1 member2")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Is("2")
+	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=1s").Refused("timed out")
+	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).Says("it is being evicted (TaintUntolerated)")
 
 	e.fleet.kubectl("delete", "overridepolicy/spoil")
-	e.fleet.try("skein", "drain", "member1").refused("cannot be emptied", stuck)
-	e.holders("deployment/web").is("member2")
-	e.holders("configmap/settings").becomes("member2")
+	e.fleet.try("skein", "drain", "member1").Refused("cannot be emptied", stuck)
+	e.holders("deployment/web").Is("member2")
+	e.holders("configmap/settings").Becomes("member2")
 
 	e.fleet.skein("uncordon", "member1")
-	e.fleet.field("resourcebinding/pinned-serviceaccount", ".spec.clusters[*].name").becomes("member1")
-	pinned.is(uid)
+	e.fleet.field("resourcebinding/pinned-serviceaccount", ".spec.clusters[*].name").Becomes("member1")
+	pinned.Is(uid)
 
 	e.fleet.kubectl("delete", "serviceaccount/pinned")
-	manual := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(readFile(t, filepath.Join(root, "docs", "failover.md")))
+	manual := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(expect.ReadFile(t, filepath.Join(root, "docs", "failover.md")))
 	e.fleet.undo("delete", "-f", "artifacts/examples/failover.yaml", "--ignore-not-found")
 	if out := shell(t, root, "export KUBECONFIG="+e.fleet.kubeconfig+"\n"+manual[1]); !strings.Contains(out, `cluster "member1" is drained`) {
 		t.Errorf("the manual's commands print:\n%s", out)
@@ -187,19 +188,16 @@ func TestTwoWritersOfAClustersTaintsBothWin(t *testing.T) {
     targetClusters: {clusterNames: [member3]}, taints: [{key: policy, effect: NoSchedule}],
     addOnConditions: [{conditionType: Ready, operator: In, statusValues: ["True"]}]}}`)
 	keys := []string{"a", "b", "c", "d"}
-	results := make([]result, len(keys))
+	results := make([]expect.Result, len(keys))
 	var writers sync.WaitGroup
 	for i, key := range keys {
 		writers.Go(func() { results[i] = e.fleet.try("skein", "taint", "member3", key+":NoSchedule") })
 	}
 	writers.Wait()
 	for _, r := range results {
-		r.ok()
+		r.OK()
 	}
-	taints := e.fleet.field("cluster/member3", ".spec.taints[*].key")
-	probe{t: t, what: taints.what, read: func() string {
-		return strings.Join(slices.Sorted(strings.FieldsSeq(taints.read())), " ")
-	}}.becomes("a b c d policy")
+	e.fleet.field("cluster/member3", ".spec.taints[*].key").Map(sortedWords).Becomes("a b c d policy")
 }
 
 func TestAPolicyEditIsMadeBeforeItIsBrokenAndLosesNoOtherWrite(t *testing.T) {
@@ -208,18 +206,18 @@ func TestAPolicyEditIsMadeBeforeItIsBrokenAndLosesNoOtherWrite(t *testing.T) {
 	e.spoil("member2")
 	e.fleet.createDeployment("web", 4)
 	e.propagate("apps/v1", "Deployment", strings.Replace(halvedOverTwo, ", member2", "", 1)+careful)
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("4")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("4")
 	fewest := e.fewestReady()
 
 	e.propagate("apps/v1", "Deployment", halvedOverTwo+careful)
 	const asked = "2001-01-01T00:00:00Z"
 	e.fleet.kubectl("patch", "resourcebinding/web-deployment", "--type=merge", "-p", `{"spec": {"rescheduleTriggeredAt": "`+asked+`"}}`)
 	replicas := e.across("deployment/web", ".spec.replicas")
-	replicas.becomes("4 2 -")
-	replicas.stays("4 2 -", 2*time.Second)
+	replicas.Becomes("4 2 -")
+	replicas.Stays("4 2 -", 2*time.Second)
 	e.fleet.kubectl("delete", "overridepolicy/spoil")
-	replicas.becomes("2 2 -")
-	e.fleet.field("resourcebinding/web-deployment", ".spec.rescheduleTriggeredAt").is(asked)
+	replicas.Becomes("2 2 -")
+	e.fleet.field("resourcebinding/web-deployment", ".spec.rescheduleTriggeredAt").Is(asked)
 	if got := fewest(); got != 4 {
 		t.Errorf("through the move the template showed at least %d ready replicas, want 4", got)
 	}
@@ -232,29 +230,29 @@ func TestAFailedCopyHandsOnItsStateAndARebalancerBringsItBack(t *testing.T) {
 	e.fleet.createDeployment("web", 2)
 	e.propagate("apps/v1", "Deployment", groups+`, propagateDeps: true, failover: {application: {purgeMode: Directly,
     decisionConditions: {tolerationSeconds: 8}, statePreservation: {rules: [{aliasLabelName: had, jsonPath: "{.replicas}"}]}}}`)
-	e.across("deployment/web", ".metadata.labels.had").becomes("- 2 -")
+	e.across("deployment/web", ".metadata.labels.had").Becomes("- 2 -")
 	e.fleet.kubectl("delete", "overridepolicy/spoil")
-	e.fleet.field("resourcebinding/web-deployment", ".spec.gracefulEvictionTasks").becomes("")
+	e.fleet.field("resourcebinding/web-deployment", ".spec.gracefulEvictionTasks").Becomes("")
 	e.propagate("apps/v1", "Deployment", groups)
 
-	e.fleet.tryApply(`{apiVersion: apps.karmada.io/v1alpha1, kind: WorkloadRebalancer, metadata: {name: $NS}, spec: {workloads: []}}`).refused("spec.workloads")
+	e.fleet.tryApply(`{apiVersion: apps.karmada.io/v1alpha1, kind: WorkloadRebalancer, metadata: {name: $NS}, spec: {workloads: []}}`).Refused("spec.workloads")
 	e.fleet.applyAndUndo(`{apiVersion: apps.karmada.io/v1alpha1, kind: WorkloadRebalancer, metadata: {name: $NS}, spec: {workloads: [
     {apiVersion: apps/v1, kind: Deployment, namespace: $NS, name: web}, {apiVersion: apps/v1, kind: Deployment, namespace: $NS, name: absent}]}}`)
-	e.holders("deployment/web").becomes("member1")
+	e.holders("deployment/web").Becomes("member1")
 	rebalancer := "workloadrebalancer/" + e.ns
-	e.fleet.field(rebalancer, ".status.observedWorkloads[*].result").becomes("Successful Failed")
+	e.fleet.field(rebalancer, ".status.observedWorkloads[*].result").Becomes("Successful Failed")
 	e.fleet.kubectl("patch", rebalancer, "--type=merge", "-p", `{"spec": {"ttlSecondsAfterFinished": 0}}`)
-	e.fleet.field(rebalancer, ".kind").becomes("-")
+	e.fleet.field(rebalancer, ".kind").Becomes("-")
 }
 
 func TestARemedysActionsLastAsLongAsItDoes(t *testing.T) {
 	e := serial(t)
 	const remedy = `{apiVersion: remedy.karmada.io/v1alpha1, kind: Remedy, metadata: {name: $NS}, spec: {actions: [TrafficControl],
     clusterAffinity: {clusterNames: [member2]}, decisionMatches: [{clusterConditionMatch: {conditionType: Ready, operator: Equal, conditionStatus: "True"}}]}}`
-	e.fleet.tryApply(strings.Replace(remedy, "Equal", "In", 1)).refused("clusterConditionMatch.operator")
+	e.fleet.tryApply(strings.Replace(remedy, "Equal", "In", 1)).Refused("clusterConditionMatch.operator")
 	e.fleet.applyAndUndo(remedy)
 	actions := e.fleet.prints("get", "clusters", "-o", "jsonpath={range .items[*]}{.status.remedyActions[*]};{end}")
-	actions.becomes(";TrafficControl;;")
+	actions.Becomes(";TrafficControl;;")
 	e.fleet.kubectl("delete", "remedy", e.ns)
-	actions.becomes(";;;")
+	actions.Becomes(";;;")
 }

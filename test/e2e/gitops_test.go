@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -42,20 +43,20 @@ func (c target) shell(script string) {
 func (e *env) fluxAccount(flags ...string) target {
 	e.t.Helper()
 	e.host.undo("delete", "clusterrolebinding", "skein-deployer-"+e.ns, "--ignore-not-found")
-	made := e.host.try("skein", append([]string{"kubeconfig", "--for", "flux", "--account", e.ns}, flags...)...).ok()
+	made := e.host.try("skein", append([]string{"kubeconfig", "--for", "flux", "--account", e.ns}, flags...)...).OK()
 	var secret corev1.Secret
-	must(e.t, yaml.UnmarshalStrict([]byte(made.stdout), &secret))
+	expect.NoError(e.t, yaml.UnmarshalStrict([]byte(made.Stdout), &secret))
 	tool := e.fleetWith(secret.StringData["value"])
-	if strings.Contains(made.stderr, tool.config().BearerToken) {
+	if strings.Contains(made.Stderr, tool.config().BearerToken) {
 		e.t.Error("the token is on standard error")
 	}
-	tool.prints("auth", "can-i", "create", "deployments").becomes("yes")
+	tool.prints("auth", "can-i", "create", "deployments").Becomes("yes")
 	return tool
 }
 
 func (e *env) fleetWith(kubeconfig string) target {
 	tool := e.fleet
-	tool.name, tool.kubeconfig = "the fleet as a tool", e.file("kubeconfig", kubeconfig)
+	tool.name, tool.kubeconfig = "the fleet as a tool", expect.TempFile(e.t, "kubeconfig", kubeconfig)
 	return tool
 }
 
@@ -63,12 +64,12 @@ func (e *env) fleetWith(kubeconfig string) target {
 func (e *env) hostWithTokenOf(tool target) target {
 	e.t.Helper()
 	config, err := clientcmd.LoadFromFile(tool.kubeconfig)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	for _, cluster := range config.Clusters {
 		cluster.Server = e.host.config().Host
 	}
-	tool.name, tool.kubeconfig = "the host as a tool", e.file("kubeconfig", "")
-	must(e.t, clientcmd.WriteToFile(*config, tool.kubeconfig))
+	tool.name, tool.kubeconfig = "the host as a tool", expect.TempFile(e.t, "kubeconfig", "")
+	expect.NoError(e.t, clientcmd.WriteToFile(*config, tool.kubeconfig))
 	return tool
 }
 
@@ -77,7 +78,7 @@ func fillCache(t *testing.T, config *rest.Config, namespace string) (forbidden [
 	t.Helper()
 	config.WarningHandler = rest.NoWarnings{}
 	served, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerPreferredResources()
-	must(t, err)
+	expect.NoError(t, err)
 	objects, cached := dynamic.NewForConfigOrDie(config), 0
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, served) {
 		for _, api := range list.APIResources {
@@ -116,7 +117,7 @@ func TestArgosSecretFillsItsClusterCache(t *testing.T) {
 	e.host.shell(e.gitopsBlock("sh", "--for argocd"))
 
 	secrets, err := e.host.kubeClient().CoreV1().Secrets("argocd").List(t.Context(), metav1.ListOptions{LabelSelector: "argocd.argoproj.io/secret-type=cluster"})
-	must(t, err)
+	expect.NoError(t, err)
 	if len(secrets.Items) != 1 || string(secrets.Items[0].Data["server"]) != "https://kubernetes.default.svc"+fleetv1alpha1.ProxyPath {
 		t.Fatalf("Argo CD finds %d clusters, or another server than the host's Service", len(secrets.Items))
 	}
@@ -124,10 +125,10 @@ func TestArgosSecretFillsItsClusterCache(t *testing.T) {
 		BearerToken     string
 		TLSClientConfig struct{ CAData []byte }
 	}
-	must(t, json.Unmarshal(secrets.Items[0].Data["config"], &cluster))
+	expect.NoError(t, json.Unmarshal(secrets.Items[0].Data["config"], &cluster))
 	// The demo has no Service network.
 	config := &rest.Config{Host: e.fleet.config().Host, QPS: -1, BearerToken: cluster.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: cluster.TLSClientConfig.CAData}}
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{})
 		return err
 	})
@@ -136,7 +137,7 @@ func TestArgosSecretFillsItsClusterCache(t *testing.T) {
 	}
 
 	e.host.shell(e.gitopsBlock("sh", "delete clusterrolebinding"))
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().List(t.Context(), metav1.ListOptions{}); !apierrors.IsUnauthorized(err) {
 			return fmt.Errorf("a revoked token gets: %w", err)
 		}
@@ -151,13 +152,13 @@ func TestAReviewWithoutAGroupAgreesWithAForbiddenList(t *testing.T) {
 	user := e.userWith(true, "skein-view")
 	e.host.kubectl("create", "clusterrolebinding", e.ns, "--clusterrole", "skein-view", "--user", user)
 	viewer := e.fleet.as(user)
-	viewer.prints("auth", "can-i", "list", "configmaps", "--all-namespaces").becomes("yes")
+	viewer.prints("auth", "can-i", "list", "configmaps", "--all-namespaces").Becomes("yes")
 
 	allowed := func(resource string) bool {
 		review, err := viewer.kubeClient().AuthorizationV1().SelfSubjectAccessReviews().Create(t.Context(), &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: "*", Verb: "list", Resource: resource}},
 		}, metav1.CreateOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		return review.Status.Allowed
 	}
 	forbidden := fillCache(t, viewer.config(), "")
@@ -207,8 +208,8 @@ spec:
   placement: {clusterAffinity: {clusterNames: [member1]}}`
 	// The namespace of a manifest must not differ from the flag's.
 	tool.in("").applyAndUndo(strings.ReplaceAll(manifests, "$NS", e.ns))
-	e.holders("clusterrole/" + e.ns).becomes("member1")
-	e.host.field("clusterrole/"+e.ns, ".metadata.name").is("-")
+	e.holders("clusterrole/" + e.ns).Becomes("member1")
+	e.host.field("clusterrole/"+e.ns, ".metadata.name").Is("-")
 
 	for _, question := range []string{
 		"patch rolloutpolicies.fleet.skein.dev/approval", "update clusterrolloutpolicies.fleet.skein.dev/approval",
@@ -222,7 +223,7 @@ spec:
 		}
 	}
 	host := e.hostWithTokenOf(tool)
-	host.try("kubectl", "auth", "whoami").ok().says("system:serviceaccount:kube-system:skein-deployer-" + e.ns)
+	host.try("kubectl", "auth", "whoami").OK().Says("system:serviceaccount:kube-system:skein-deployer-" + e.ns)
 	for _, question := range []string{
 		"list secrets", "get configmaps", "list pods", "create deployments.apps", "create namespaces", "impersonate serviceaccounts",
 		"create rolebindings.rbac.authorization.k8s.io", "bind clusterroles.rbac.authorization.k8s.io", "create customresourcedefinitions.apiextensions.k8s.io",
@@ -236,29 +237,29 @@ spec:
 func TestAToolsAccountIsNarrowedAndRevoked(t *testing.T) {
 	e := parallel(t)
 	name := "skein-deployer-" + e.ns
-	tryFor := func(flags ...string) result {
+	tryFor := func(flags ...string) expect.Result {
 		return e.host.try("skein", append([]string{"kubeconfig", "--for", "flux", "--account", e.ns}, flags...)...)
 	}
-	tryFor("--target-namespaces", e.ns+"-absent").refused("--target-namespaces", "create it on the fleet endpoint")
-	e.host.as(e.userWith(true, "admin")).try("skein", "kubeconfig", "--for", "flux", "--account", e.ns).refused("needs the host's administrator")
-	e.host.field("clusterrolebinding/"+name, ".metadata.name").is("-")
+	tryFor("--target-namespaces", e.ns+"-absent").Refused("--target-namespaces", "create it on the fleet endpoint")
+	e.host.as(e.userWith(true, "admin")).try("skein", "kubeconfig", "--for", "flux", "--account", e.ns).Refused("needs the host's administrator")
+	e.host.field("clusterrolebinding/"+name, ".metadata.name").Is("-")
 	e.host.kubectl("create", "clusterrolebinding", name, "--clusterrole", "skein-user", "--user", e.ns)
-	tryFor().refused("--account", "did not make")
+	tryFor().Refused("--account", "did not make")
 	e.host.kubectl("delete", "clusterrolebinding", name)
 
 	tool := e.fluxAccount()
 	token := tool.config().BearerToken
-	mayWriteIn := func(namespace string) probe {
-		return probe{t: t, what: "whether the tool may write in " + namespace, read: func() string { return tool.in(namespace).can("create configmaps") }}
+	mayWriteIn := func(namespace string) expect.Probe {
+		return newProbe(t, "whether the tool may write in "+namespace, func() string { return tool.in(namespace).can("create configmaps") })
 	}
-	mayWriteIn("kube-public").becomes("yes")
+	mayWriteIn("kube-public").Becomes("yes")
 	if e.fluxAccount("--target-namespaces", e.ns+",default").config().BearerToken != token {
 		t.Error("a second run gives another token")
 	}
-	mayWriteIn("kube-public").becomes("no")
-	mayWriteIn("default").becomes("yes")
+	mayWriteIn("kube-public").Becomes("no")
+	mayWriteIn("default").Becomes("yes")
 	e.fluxAccount("--target-namespaces", e.ns)
-	mayWriteIn("default").becomes("no")
+	mayWriteIn("default").Becomes("no")
 	if forbidden := fillCache(t, tool.config(), e.ns); len(forbidden) > 0 {
 		t.Errorf("in its own namespace it cannot list %v", forbidden)
 	}
@@ -268,11 +269,11 @@ func TestAToolsAccountIsNarrowedAndRevoked(t *testing.T) {
 	if e.fluxAccount("--target-namespaces", e.ns).config().BearerToken == token {
 		t.Error("the revoked token is printed again")
 	}
-	tool.prints("get", "--raw", "/api").comesToContain("logged in")
+	tool.prints("get", "--raw", "/api").ComesToContain("logged in")
 
 	e.host.kubectl("delete", "clusterrolebinding", name)
-	e.host.field("rolebinding/"+name, ".metadata.name").becomes("-")
-	e.host.in("kube-system").prints("get", "serviceaccount,secret", name, "--ignore-not-found", "-o", "name").becomes("")
+	e.host.field("rolebinding/"+name, ".metadata.name").Becomes("-")
+	e.host.in("kube-system").prints("get", "serviceaccount,secret", name, "--ignore-not-found", "-o", "name").Becomes("")
 }
 
 func TestFluxsServiceAccountNameNeedsTheManualsThreeGrants(t *testing.T) {
@@ -280,7 +281,7 @@ func TestFluxsServiceAccountNameNeedsTheManualsThreeGrants(t *testing.T) {
 	e.host.undo("delete", "clusterrolebinding", "skein-deployer-"+e.ns, e.ns+"-tenant", "--ignore-not-found")
 	e.host.shell(e.gitopsBlock("sh", "--for flux"))
 	secret, err := e.host.kubeClient().CoreV1().Secrets(e.ns).Get(t.Context(), "skein-"+e.ns, metav1.GetOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	tenant := e.fleetWith(string(secret.Data["value"])).as("system:serviceaccount:" + e.ns + ":tenant")
 	reading := tenant.prints("get", "--raw", "/api/v1/namespaces/"+e.ns+"/configmaps")
 
@@ -290,13 +291,13 @@ func TestFluxsServiceAccountNameNeedsTheManualsThreeGrants(t *testing.T) {
 		t.Fatalf("the manual has %d grants", len(grants))
 	}
 	for i, lacking := range []string{"cannot impersonate", "fleets/proxy", fleetv1alpha1.TemplatesGroup} {
-		reading.comesToContain(lacking)
+		reading.ComesToContain(lacking)
 		e.host.shell("# " + grants[i])
 	}
-	tenant.prints("auth", "can-i", "patch", "propagationpolicies").becomes("yes")
+	tenant.prints("auth", "can-i", "patch", "propagationpolicies").Becomes("yes")
 	tenant.apply(idlePolicy, "--server-side")
 	tenant.kubectl("create", "configmap", "settings")
-	tenant.in("default").try("kubectl", "create", "configmap", e.ns).refused("forbidden")
+	tenant.in("default").try("kubectl", "create", "configmap", e.ns).Refused("forbidden")
 }
 
 func TestArgosClusterAddIsRefusedWithTheCure(t *testing.T) {
@@ -319,6 +320,6 @@ apiVersion: batch/v1
 kind: Job
 metadata: {name: migrate, labels: {hook: $NS}}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: registry.example/migrate:1}]}}}`)
-	e.fleet.condition("job/migrate", "Complete").becomes("True")
-	e.holders("job/migrate").is("member1")
+	e.fleet.condition("job/migrate", "Complete").Becomes("True")
+	e.holders("job/migrate").Is("member1")
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -9,13 +8,15 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // An env is one test's view of a demo. A typical test reads:
 //
 //	e := parallel(t)
 //	e.fleet.apply(manifests)
-//	e.across("deployment/web", ".spec.replicas").becomes("2 4 -")
+//	e.across("deployment/web", ".spec.replicas").Becomes("2 4 -")
 type env struct {
 	t   *testing.T
 	dir string
@@ -46,9 +47,9 @@ func serial(t *testing.T) *env {
 func private(t *testing.T) *env {
 	t.Helper()
 	e := newEnv(t, filepath.Join(t.TempDir(), ".demo"), "default")
-	down, err := downOnExit(e.dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, down()) })
+	down, err := expect.DownOnExit(program("skein"), e.dir)
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, down()) })
 	return e
 }
 
@@ -65,24 +66,25 @@ func newEnv(t *testing.T, dir, ns string) *env {
 func (e *env) members() []target { return []target{e.member1, e.member2, e.member3} }
 
 // across reads a field of an object in the three members, as "2 4 -".
-func (e *env) across(object, jsonPath string) probe {
-	return probe{t: e.t, what: object + " " + jsonPath + " in the members", read: func() string {
+func (e *env) across(object, jsonPath string) expect.Probe {
+	return newProbe(e.t, object+" "+jsonPath+" in the members", func() string {
 		var values []string
 		for _, member := range e.members() {
-			values = append(values, member.field(object, jsonPath).read())
+			values = append(values, member.field(object, jsonPath).Read())
 		}
 		return strings.Join(values, " ")
-	}}
+	})
+
 }
 
 // holders reads which members have an object, as "member1 member3" or "none".
-func (e *env) holders(object string) probe {
-	return probe{t: e.t, what: "the members that have " + object, read: func() string {
+func (e *env) holders(object string) expect.Probe {
+	return newProbe(e.t, "the members that have "+object, func() string {
 		var names []string
 		for _, member := range e.members() {
-			if r := member.try("kubectl", "get", object, "--ignore-not-found", "-o", "name"); r.code != 0 {
-				return r.output()
-			} else if r.stdout != "" {
+			if r := member.try("kubectl", "get", object, "--ignore-not-found", "-o", "name"); r.Code != 0 {
+				return r.Output()
+			} else if r.Stdout != "" {
 				names = append(names, member.name)
 			}
 		}
@@ -90,11 +92,12 @@ func (e *env) holders(object string) probe {
 			return "none"
 		}
 		return strings.Join(names, " ")
-	}}
+	})
+
 }
 
 // demo runs `skein demo ARGS` in the test's demo.
-func (e *env) demo(args ...string) result {
+func (e *env) demo(args ...string) expect.Result {
 	if args[0] == "up" {
 		args = append(args, skew()...)
 	}
@@ -105,47 +108,25 @@ func (e *env) demo(args ...string) result {
 func (e *env) stop(name string) {
 	e.t.Helper()
 	e.t.Cleanup(func() { e.start(name) })
-	e.demo("stop", name).ok()
+	e.demo("stop", name).OK()
 }
 
 // kill is kill -9 of one process, until start is called or the test ends.
 func (e *env) kill(name string) {
 	e.t.Helper()
 	e.t.Cleanup(func() { e.start(name) })
-	must(e.t, syscall.Kill(e.pid(name), syscall.SIGKILL))
+	expect.NoError(e.t, syscall.Kill(e.pid(name), syscall.SIGKILL))
 }
 
 // start returns when a process or cluster is ready again.
 func (e *env) start(name string) {
 	e.t.Helper()
-	e.demo("start", name).ok()
+	e.demo("start", name).OK()
 }
 
 func (e *env) pid(name string) int {
 	e.t.Helper()
-	pid, err := strconv.Atoi(strings.TrimSpace(readFile(e.t, filepath.Join(e.dir, name+".pid"))))
-	must(e.t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(expect.ReadFile(e.t, filepath.Join(e.dir, name+".pid"))))
+	expect.NoError(e.t, err)
 	return pid
-}
-
-// file writes a temporary file, and returns its path.
-func (e *env) file(name, content string) string {
-	e.t.Helper()
-	path := filepath.Join(e.t.TempDir(), name)
-	must(e.t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

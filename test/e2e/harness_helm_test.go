@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // A helm is a version of Helm with one way to wait.
@@ -32,9 +34,9 @@ func withEach(t *testing.T, test func(*testing.T, *env, helm), helms ...helm) {
 }
 
 // run must succeed.
-func (h helm) run(c target, args ...string) result {
+func (h helm) run(c target, args ...string) expect.Result {
 	c.t.Helper()
-	return c.try(h.program, args...).ok()
+	return c.try(h.program, args...).OK()
 }
 
 // timesOut requires that a command's wait runs out of time. Only Helm 4's own wait then names the kind that was not ready.
@@ -44,7 +46,7 @@ func (h helm) timesOut(c target, kind string, args ...string) {
 	if h == helm4 {
 		says = []string{kind, "not ready"}
 	}
-	c.try(h.program, slices.Concat(args, []string{h.wait})...).refused(says...)
+	c.try(h.program, slices.Concat(args, []string{h.wait})...).Refused(says...)
 }
 
 // chartWithCRDs copies a chart of testdata, and puts the test's namespace before its CRDs' group, since CRDs are shared by all tests.
@@ -52,12 +54,12 @@ func (h helm) timesOut(c target, kind string, args ...string) {
 func (e *env) chartWithCRDs(name, group string) (chart, ownGroup string) {
 	e.t.Helper()
 	chart, ownGroup = e.t.TempDir(), e.ns+"."+group
-	must(e.t, os.CopyFS(chart, os.DirFS(filepath.Join("testdata", name))))
-	must(e.t, filepath.WalkDir(chart, func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(e.t, os.CopyFS(chart, os.DirFS(filepath.Join("testdata", name))))
+	expect.NoError(e.t, filepath.WalkDir(chart, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		return os.WriteFile(path, []byte(strings.ReplaceAll(readFile(e.t, path), group, ownGroup)), 0o600)
+		return os.WriteFile(path, []byte(strings.ReplaceAll(expect.ReadFile(e.t, path), group, ownGroup)), 0o600)
 	}))
 	e.fleet.undo("delete", "-f", chart+"/crds", "--wait=false")
 	return chart, ownGroup

@@ -7,8 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 var (
@@ -57,7 +58,7 @@ func runTests(m *testing.M) (err error) {
 func withSharedDemo(scratch string, m *testing.M) (err error) {
 	if sharedDir = os.Getenv("SKEIN_E2E_DIR"); sharedDir == "" {
 		sharedDir = filepath.Join(scratch, "demo")
-		down, downErr := downOnExit(sharedDir)
+		down, downErr := expect.DownOnExit(program("skein"), sharedDir)
 		if downErr != nil {
 			return downErr
 		}
@@ -75,18 +76,6 @@ func withSharedDemo(scratch string, m *testing.M) (err error) {
 		return fmt.Errorf("the fleet's logs are in %s", sharedDir)
 	}
 	return nil
-}
-
-// downOnExit takes the demo in dir down when the returned function is called, or else when this process dies,
-// as it does without running deferred calls on a panic, a timeout or ^C. A shell waits for our end of a pipe to close.
-func downOnExit(dir string) (down func() error, err error) {
-	watchdog := exec.Command("sh", "-c", `cat; exec "$0" demo down --dir "$1"`, program("skein"), dir)
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	pipe, err := watchdog.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	return func() error { return errors.Join(pipe.Close(), watchdog.Wait()) }, watchdog.Start()
 }
 
 // skew returns the flag with which `make test-skew` gives each cluster of a demo its version of Kubernetes.

@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"strings"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // propagate applies a PropagationPolicy, named after the kind, for every such object in the test's
@@ -45,6 +47,6 @@ spec:
 }
 
 // events reads the reasons and messages of the Events about objects of a name.
-func (c target) events(name string) probe {
+func (c target) events(name string) expect.Probe {
 	return c.prints("get", "events", "--all-namespaces", "--field-selector=involvedObject.name="+name, "-o", `jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}`)
 }

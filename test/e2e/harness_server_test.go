@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/skein-dev/skein/internal/kube/servingcert"
+	"github.com/skein-dev/skein/internal/testing/expect"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -32,12 +33,12 @@ func (e *env) startDaemon(args ...string) daemon {
 // startDaemonWith adds variables, as NAME=VALUE, to the process's environment.
 func (e *env) startDaemonWith(variables []string, args ...string) daemon {
 	e.t.Helper()
-	d := daemon{t: e.t, cmd: exec.Command(program("skein"), args...), log: e.file("log", "")}
+	d := daemon{t: e.t, cmd: exec.Command(program("skein"), args...), log: expect.TempFile(e.t, "log", "")}
 	log, err := os.OpenFile(d.log, os.O_WRONLY, 0)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	d.cmd.Stdout, d.cmd.Stderr, d.cmd.Env = log, log, append(os.Environ(), variables...)
-	must(e.t, d.cmd.Start())
-	must(e.t, log.Close())
+	expect.NoError(e.t, d.cmd.Start())
+	expect.NoError(e.t, log.Close())
 	e.t.Cleanup(func() { _ = d.end(syscall.SIGKILL) })
 	return d
 }
@@ -75,9 +76,9 @@ func (e *env) startSideServerWith(variables []string, flags ...string) sideServe
 	e.t.Helper()
 	port := freePort(e.t)
 	s := sideServer{e.startDaemonWith(variables, e.serverArgs(port, flags...)...), e.at(port, ""), e.at(port, fleetv1alpha1.ProxyPath)}
-	eventually(e.t, func() error {
-		if r := s.own.try("kubectl", "get", "--raw", "/readyz"); r.code != 0 {
-			return fmt.Errorf("%s\nThe server's log:\n%s", r.output(), readFile(e.t, s.log))
+	expect.Eventually(e.t, patience, func() error {
+		if r := s.own.try("kubectl", "get", "--raw", "/readyz"); r.Code != 0 {
+			return fmt.Errorf("%s\nThe server's log:\n%s", r.Output(), expect.ReadFile(e.t, s.log))
 		}
 		return nil
 	})
@@ -86,22 +87,22 @@ func (e *env) startSideServerWith(variables []string, flags ...string) sideServe
 
 // direct is the demo's own API server, reached without the host.
 func (e *env) direct(path string) target {
-	return e.at(e.host.field("apiservice/v1alpha1.fleet.skein.dev", ".spec.service.port").read(), path)
+	return e.at(e.host.field("apiservice/v1alpha1.fleet.skein.dev", ".spec.service.port").Read(), path)
 }
 
 // at is a path on the loopback port of one of Skein's servers, with the credentials of the host's administrator.
 func (e *env) at(port, path string) target {
 	e.t.Helper()
 	config, err := clientcmd.LoadFromFile(e.host.kubeconfig)
-	must(e.t, err)
-	authorities, err := base64.StdEncoding.DecodeString(e.host.field("apiservice/v1alpha1.fleet.skein.dev", ".spec.caBundle").read())
-	must(e.t, err)
+	expect.NoError(e.t, err)
+	authorities, err := base64.StdEncoding.DecodeString(e.host.field("apiservice/v1alpha1.fleet.skein.dev", ".spec.caBundle").Read())
+	expect.NoError(e.t, err)
 	for _, cluster := range config.Clusters {
 		cluster.Server, cluster.TLSServerName, cluster.CertificateAuthorityData = "https://127.0.0.1:"+port+path, servingcert.Host, authorities
 	}
 	c := e.host
-	c.name, c.kubeconfig = "port "+port+path, e.file("kubeconfig", "")
-	must(e.t, clientcmd.WriteToFile(*config, c.kubeconfig))
+	c.name, c.kubeconfig = "port "+port+path, expect.TempFile(e.t, "kubeconfig", "")
+	expect.NoError(e.t, clientcmd.WriteToFile(*config, c.kubeconfig))
 	return c
 }
 
@@ -110,8 +111,8 @@ func (e *env) hubFile(name string) string { return filepath.Join(e.dir, "state",
 func freePort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, listener.Close())
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
@@ -123,9 +124,9 @@ func (e *env) userWith(fleetAccess bool, role string) string {
 	if fleetAccess {
 		e.host.kubectl("create", "clusterrolebinding", user, "--clusterrole", "skein-user", "--user", user)
 		e.host.undo("delete", "clusterrolebinding", user)
-		e.fleet.prints("auth", "can-i", "list", "configmaps", "--as", user).becomes("yes")
+		e.fleet.prints("auth", "can-i", "list", "configmaps", "--as", user).Becomes("yes")
 	} else {
-		e.host.prints("auth", "can-i", "list", "propagationpolicies", "--as", user).becomes("yes")
+		e.host.prints("auth", "can-i", "list", "propagationpolicies", "--as", user).Becomes("yes")
 	}
 	return user
 }

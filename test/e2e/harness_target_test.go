@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
 
@@ -49,12 +49,12 @@ func (c target) withEnv(variables ...string) target {
 func (c target) as(user string, groups ...string) target {
 	c.t.Helper()
 	config, err := clientcmd.LoadFromFile(c.kubeconfig)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	for _, credential := range config.AuthInfos {
 		credential.Impersonate, credential.ImpersonateGroups = user, groups
 	}
 	c.name, c.kubeconfig = c.name+" as "+user, c.t.TempDir()+"/kubeconfig"
-	must(c.t, clientcmd.WriteToFile(*config, c.kubeconfig))
+	expect.NoError(c.t, clientcmd.WriteToFile(*config, c.kubeconfig))
 	return c
 }
 
@@ -72,49 +72,40 @@ func (c target) command(ctx context.Context, name string, args ...string) *exec.
 }
 
 // try runs kubectl, helm or skein, and leaves the verdict to the caller.
-func (c target) try(name string, args ...string) result {
+func (c target) try(name string, args ...string) expect.Result {
 	// Not the test's context, which has ended by the time of its cleanups.
 	return c.run(context.Background(), name, args...)
 }
 
 // begin is try in the background, for no longer than the test. It returns a function that waits for the result.
-func (c target) begin(name string, args ...string) (wait func() result) {
-	ended := make(chan result, 1)
+func (c target) begin(name string, args ...string) (wait func() expect.Result) {
+	ended := make(chan expect.Result, 1)
 	go func() { ended <- c.run(c.t.Context(), name, args...) }()
-	return func() result { return <-ended }
+	return func() expect.Result { return <-ended }
 }
 
-func (c target) run(ctx context.Context, name string, args ...string) result {
+func (c target) run(ctx context.Context, name string, args ...string) expect.Result {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := c.command(ctx, name, args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
-		stderr.WriteString(err.Error())
-	}
-	return result{
-		t: c.t, command: name + " " + strings.Join(args, " ") + " (on " + c.name + ")",
-		stdout: strings.TrimSpace(stdout.String()), stderr: strings.TrimSpace(stderr.String()), code: cmd.ProcessState.ExitCode(),
-	}
+	return expect.Run(c.t, name+" "+strings.Join(args, " ")+" (on "+c.name+")", c.command(ctx, name, args...))
 }
 
 // kubectl must succeed, and returns its standard output.
 func (c target) kubectl(args ...string) string {
 	c.t.Helper()
-	return c.try("kubectl", args...).ok().stdout
+	return c.try("kubectl", args...).OK().Stdout
 }
 
 // helm must succeed.
 func (c target) helm(args ...string) {
 	c.t.Helper()
-	c.try("helm", args...).ok()
+	c.try("helm", args...).OK()
 }
 
 // skein must succeed, and returns its standard output. It is given no namespace.
 func (c target) skein(args ...string) string {
 	c.t.Helper()
-	return c.try("skein", args...).ok().stdout
+	return c.try("skein", args...).OK().Stdout
 }
 
 // undo runs kubectl when the test ends, for whatever is outside its namespace.
@@ -123,14 +114,14 @@ func (c target) undo(args ...string) {
 }
 
 // tryApply is kubectl apply of manifests, with more flags if any.
-func (c target) tryApply(manifests string, flags ...string) result {
+func (c target) tryApply(manifests string, flags ...string) expect.Result {
 	return c.withInput(manifests).try("kubectl", append([]string{"apply", "-f", "-"}, flags...)...)
 }
 
-// apply must succeed. Warnings are in the result's stderr.
-func (c target) apply(manifests string, flags ...string) result {
+// apply must succeed. Warnings are in the result's Stderr.
+func (c target) apply(manifests string, flags ...string) expect.Result {
 	c.t.Helper()
-	return c.tryApply(manifests, flags...).ok()
+	return c.tryApply(manifests, flags...).OK()
 }
 
 // applyAndUndo is apply for cluster-scoped objects, which the end of the test must delete.
@@ -141,43 +132,30 @@ func (c target) applyAndUndo(manifests string) {
 }
 
 // prints reads what kubectl prints, or its error.
-func (c target) prints(args ...string) probe {
-	return probe{t: c.t, what: "kubectl " + strings.Join(args, " ") + " on " + c.name, read: func() string {
-		r := c.try("kubectl", args...)
-		if r.code != 0 {
-			return r.output()
-		}
-		return r.stdout
-	}}
+func (c target) prints(args ...string) expect.Probe {
+	return newProbe(c.t, "kubectl "+strings.Join(args, " ")+" on "+c.name, func() string { return c.try("kubectl", args...).Answer() })
 }
 
 // field reads a JSONPath of an object, or "-" if there is no such object.
-func (c target) field(object, jsonPath string) probe {
-	printed := c.prints("get", object, "--ignore-not-found", "-o", "jsonpath=={"+jsonPath+"}")
-	return probe{t: c.t, what: object + " " + jsonPath + " on " + c.name, read: func() string {
-		value := printed.read()
-		if value == "" {
-			return "-"
-		}
-		return strings.TrimPrefix(value, "=")
-	}}
+func (c target) field(object, jsonPath string) expect.Probe {
+	return expect.Field(c.prints, object, jsonPath)
 }
 
 // condition reads the status of one of an object's conditions.
-func (c target) condition(object, conditionType string) probe {
+func (c target) condition(object, conditionType string) expect.Probe {
 	return c.field(object, `.status.conditions[?(@.type=="`+conditionType+`")].status`)
 }
 
 // awaitNamespace returns when the test's namespace has reached this member, and pods can be created in it.
 func (c target) awaitNamespace() {
 	c.t.Helper()
-	c.field("serviceaccount/default", ".metadata.name").becomes("default")
+	c.field("serviceaccount/default", ".metadata.name").Becomes("default")
 }
 
 func (c target) config() *rest.Config {
 	c.t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", c.kubeconfig)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	config.QPS = -1
 	return config
 }

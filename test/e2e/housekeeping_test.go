@@ -15,10 +15,10 @@ spec:
   ttlSecondsAfterFinished: 0
   template: {spec: {restartPolicy: Never, containers: [{name: app, image: "registry.example/app:1"}]}}`)
 
-	e.fleet.field("job/once", ".kind").becomes("-")
-	e.holders("job/once").becomes("none")
+	e.fleet.field("job/once", ".kind").Becomes("-")
+	e.holders("job/once").Becomes("none")
 	for _, member := range []target{e.member1, e.member2} {
-		member.prints("get", "events", "--field-selector=reason=SuccessfulCreate", "-o", "jsonpath={.items[*].involvedObject.name}").becomes("once")
+		member.prints("get", "events", "--field-selector=reason=SuccessfulCreate", "-o", "jsonpath={.items[*].involvedObject.name}").Becomes("once")
 	}
 }
 
@@ -41,7 +41,7 @@ kind: Job
 metadata: {name: doomed}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: "registry.example/app:1"}]}}}`)
 
-	e.fleet.condition("job/doomed", "Failed").becomes("True")
-	e.fleet.condition("job/doomed", "FailureTarget").is("True")
-	e.fleet.condition("job/doomed", "Complete").is("")
+	e.fleet.condition("job/doomed", "Failed").Becomes("True")
+	e.fleet.condition("job/doomed", "FailureTarget").Is("True")
+	e.fleet.condition("job/doomed", "Complete").Is("")
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestGetMergesMembers(t *testing.T) {
@@ -28,11 +30,11 @@ func TestGetMergesMembers(t *testing.T) {
 			t.Errorf("skein get %s printed:\n%s", args, got)
 		}
 	}
-	e.host.try("skein", "get", "secrets", "-n", e.ns).ok().says("No resources found")
-	e.host.try("skein", "get", "pod", "absent").refused(`"absent" not found`)
-	e.host.try("skein", "get", "pods", "-n", e.ns, "--clusters=member1,nowhere").refused("web", `"nowhere" not found`, "no result from nowhere")
-	e.host.as(e.ns).try("skein", "get", "pods", "--clusters=member1").refused("member1: ", "clusters/proxy")
-	e.host.try("skein", "get", "pods", "--clusters=").refused("--clusters takes names")
+	e.host.try("skein", "get", "secrets", "-n", e.ns).OK().Says("No resources found")
+	e.host.try("skein", "get", "pod", "absent").Refused(`"absent" not found`)
+	e.host.try("skein", "get", "pods", "-n", e.ns, "--clusters=member1,nowhere").Refused("web", `"nowhere" not found`, "no result from nowhere")
+	e.host.as(e.ns).try("skein", "get", "pods", "--clusters=member1").Refused("member1: ", "clusters/proxy")
+	e.host.try("skein", "get", "pods", "--clusters=").Refused("--clusters takes names")
 }
 
 func TestTheManualsCommandsReachMembers(t *testing.T) {
@@ -40,7 +42,7 @@ func TestTheManualsCommandsReachMembers(t *testing.T) {
 	for _, member := range []target{e.member1, e.member2} {
 		member.awaitNamespace()
 		member.kubectl("create", "deployment", "web", "--image=nginx")
-		member.field("deployment/web", ".status.readyReplicas").becomes("1")
+		member.field("deployment/web", ".status.readyReplicas").Becomes("1")
 	}
 	want := map[string][]string{
 		"skein get":      {"CLUSTER", "member1", "member2"},
@@ -49,20 +51,20 @@ func TestTheManualsCommandsReachMembers(t *testing.T) {
 		"skein exec":     {"date"},
 		"kubectl get":    {"gitVersion"},
 	}
-	manual := readFile(t, filepath.Join(root, "docs", "access.md"))
+	manual := expect.ReadFile(t, filepath.Join(root, "docs", "access.md"))
 	for _, line := range regexp.MustCompile(`(?m)^(skein|kubectl) .*`).FindAllString(manual, -1) {
 		words := strings.Fields(line)
-		e.host.try(words[0], append([]string{words[1], "-n", e.ns}, words[2:]...)...).ok().says(want[words[0]+" "+words[1]]...)
+		e.host.try(words[0], append([]string{words[1], "-n", e.ns}, words[2:]...)...).OK().Says(want[words[0]+" "+words[1]]...)
 		delete(want, words[0]+" "+words[1])
 	}
 	if len(want) > 0 {
 		t.Errorf("the manual does not show %v", want)
 	}
-	e.host.tryApply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(manual)[1], "--dry-run=server").ok()
+	e.host.tryApply(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(manual)[1], "--dry-run=server").OK()
 
 	if line := e.fleet.firstLine("skein", "logs", "-n", e.ns, "-l", "app=web", "-f", "-C", "member2"); !strings.HasPrefix(line, "simulated") {
 		t.Errorf("the followed log begins %q", line)
 	}
-	e.fleet.try("skein", "exec", "-n", e.ns, "deployment/web", "-C", "member2", "--", "false").refused("exit code 1")
-	e.fleet.try("skein", "exec", "web", "-C", "member1,member2", "--", "date").refused("exactly one member")
+	e.fleet.try("skein", "exec", "-n", e.ns, "deployment/web", "-C", "member2", "--", "false").Refused("exit code 1")
+	e.fleet.try("skein", "exec", "web", "-C", "member1,member2", "--", "date").Refused("exactly one member")
 }

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // This file tests clusters that others run. Its steps are those of TestAPullMemberFromRegistrationToUnregistration.
@@ -37,59 +39,59 @@ spec: {policyName: managed, validationActions: [Deny]}`
 // rebuildMember1 replaces member1 by an empty cluster at the same address, which forbids writes in kube-system.
 func (e *env) rebuildMember1() {
 	e.t.Helper()
-	former := e.member1.field("namespace/kube-system", ".metadata.uid").read()
-	e.demo("stop", "member1").ok()
-	must(e.t, os.RemoveAll(filepath.Join(e.dir, "state", "member1", "etcd")))
+	former := e.member1.field("namespace/kube-system", ".metadata.uid").Read()
+	e.demo("stop", "member1").OK()
+	expect.NoError(e.t, os.RemoveAll(filepath.Join(e.dir, "state", "member1", "etcd")))
 	for _, process := range []string{"kube-apiserver", "kube-controller-manager", "nodes"} {
 		e.start("member1-" + process)
 	}
-	e.member1.field("namespace/kube-system", ".metadata.uid").leaves(former)
+	e.member1.field("namespace/kube-system", ".metadata.uid").Leaves(former)
 	e.member1.apply(autopilot)
-	e.member1.in("kube-system").prints("create", "serviceaccount", "any", "--dry-run=server").comesToContain("kube-system is managed")
+	e.member1.in("kube-system").prints("create", "serviceaccount", "any", "--dry-run=server").ComesToContain("kube-system is managed")
 }
 
 func registersAgainWhenRebuilt(e *env) {
 	e.rebuildMember1()
-	e.host.condition("cluster/member1", "Ready").becomes("Unknown")
+	e.host.condition("cluster/member1", "Ready").Becomes("Unknown")
 	invitation := e.invite("member1")
-	register(invitation, e.member1).refused("add --replace")
-	register(invitation, e.member1, "--replace").ok()
+	register(invitation, e.member1).Refused("add --replace")
+	register(invitation, e.member1, "--replace").OK()
 	e.start("member1-agent")
-	e.member1.field("deployment/web", ".status.readyReplicas").becomes("3")
-	e.host.field("cluster/member1", ".metadata.labels.round").is("second")
+	e.member1.field("deployment/web", ".status.readyReplicas").Becomes("3")
+	e.host.field("cluster/member1", ".metadata.labels.round").Is("second")
 }
 
-func (e *env) join(name string, member target, flags ...string) result {
+func (e *env) join(name string, member target, flags ...string) expect.Result {
 	return e.host.try("skein", append([]string{"join", name, "--cluster-kubeconfig", member.kubeconfig}, flags...)...)
 }
 
 // A member that joined with an earlier release has its account in kube-system, and its credentials name no namespace.
 func isServedFromKubeSystem(e *env) {
 	// With an agent that works, the member leaves its present registration at once.
-	e.demo("stop", "member1-agent").ok()
+	e.demo("stop", "member1-agent").OK()
 	e.start("member1-agent")
 	e.host.skein("unjoin", "lyon", "--cluster-kubeconfig", e.member1.kubeconfig)
-	e.demo("stop", "member1-agent").ok()
-	e.join("member1", e.member1, "--cluster-namespace=kube-system").refused("kube-system is managed")
-	e.accountKinds(e.member1).becomes("")
+	e.demo("stop", "member1-agent").OK()
+	e.join("member1", e.member1, "--cluster-namespace=kube-system").Refused("kube-system is managed")
+	e.accountKinds(e.member1).Becomes("")
 	e.member1.withInput(autopilot).kubectl("delete", "-f", "-")
-	e.member1.in("kube-system").prints("create", "serviceaccount", "any", "--dry-run=server", "-o", "name").becomes("serviceaccount/any")
-	e.join("member1", e.member1, "--cluster-namespace=kube-system").ok()
+	e.member1.in("kube-system").prints("create", "serviceaccount", "any", "--dry-run=server", "-o", "name").Becomes("serviceaccount/any")
+	e.join("member1", e.member1, "--cluster-namespace=kube-system").OK()
 	for _, ref := range []string{"secretRef", "impersonatorSecretRef"} {
-		e.host.in("skein-system").kubectl("patch", "secret", e.host.field("cluster/member1", ".spec."+ref+".name").read(), "-p", `{"data": {"namespace": null}}`)
+		e.host.in("skein-system").kubectl("patch", "secret", e.host.field("cluster/member1", ".spec."+ref+".name").Read(), "-p", `{"data": {"namespace": null}}`)
 	}
-	e.member1.field("deployment/web", ".kind").becomes("Deployment")
-	e.proxyOf("member1").comesToContain("kube-system")
+	e.member1.field("deployment/web", ".kind").Becomes("Deployment")
+	e.proxyOf("member1").ComesToContain("kube-system")
 
-	e.join("member1", e.member1).ok()
-	e.member1.in("kube-system").field("serviceaccount/"+strings.TrimSuffix(e.agentName(), "-agent"), ".kind").is("ServiceAccount")
+	e.join("member1", e.member1).OK()
+	e.member1.in("kube-system").field("serviceaccount/"+strings.TrimSuffix(e.agentName(), "-agent"), ".kind").Is("ServiceAccount")
 	e.host.skein("unjoin", "member1")
-	e.accountKinds(e.member1).becomes("")
-	e.impersonatorKinds(e.member1).becomes("")
+	e.accountKinds(e.member1).Becomes("")
+	e.impersonatorKinds(e.member1).Becomes("")
 }
 
 // proxyOf reads a member's namespaces through the hub, which needs its impersonator.
-func (e *env) proxyOf(cluster string) probe {
+func (e *env) proxyOf(cluster string) expect.Probe {
 	return e.host.prints("get", "--raw", "/apis/cluster.karmada.io/v1alpha1/clusters/"+cluster+"/proxy/api/v1/namespaces")
 }
 
@@ -99,11 +101,11 @@ func (e *env) behindProxy(other func(w http.ResponseWriter, r *http.Request, asI
 	e.t.Helper()
 	const token = "the-proxys-own"
 	backend, err := url.Parse(e.member1.config().Host)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	forward := func(config *rest.Config) http.Handler {
 		proxy := httputil.NewSingleHostReverseProxy(backend)
 		proxy.Transport, err = rest.TransportFor(config)
-		must(e.t, err)
+		expect.NoError(e.t, err)
 		return proxy
 	}
 	asAdministrator, asItIs := forward(e.member1.config()), forward(rest.AnonymousClientConfig(e.member1.config()))
@@ -128,7 +130,7 @@ func (e *env) behindProxy(other func(w http.ResponseWriter, r *http.Request, asI
 	config.Contexts["proxy"], config.CurrentContext = &clientcmdapi.Context{Cluster: "proxy", AuthInfo: "proxy"}, "proxy"
 	proxied := e.member1
 	proxied.kubeconfig = filepath.Join(e.t.TempDir(), "kubeconfig")
-	must(e.t, clientcmd.WriteToFile(*config, proxied.kubeconfig))
+	expect.NoError(e.t, clientcmd.WriteToFile(*config, proxied.kubeconfig))
 	return proxied, server.URL
 }
 
@@ -145,23 +147,23 @@ func isNotJoinedInVain(e *env) {
 	})
 	credentials := e.host.in("skein-system").prints("get", "secrets", "-l", "fleet.skein.dev/credential-for", "-o", "name")
 	nothingStayed := func(namespace string) {
-		e.host.field("cluster/member1", ".kind").is("-")
-		credentials.is("")
-		e.accountKinds(e.member1).is("")
-		e.member1.prints("get", "namespaces", "--field-selector=status.phase=Active,metadata.name="+namespace, "-o", "name").is("")
+		e.host.field("cluster/member1", ".kind").Is("-")
+		credentials.Is("")
+		e.accountKinds(e.member1).Is("")
+		e.member1.prints("get", "namespaces", "--field-selector=status.phase=Active,metadata.name="+namespace, "-o", "name").Is("")
 	}
-	e.join("member1", rancher, "--cluster-namespace=first").refused(rancherURL, "Rancher", "--cluster-api-endpoint")
+	e.join("member1", rancher, "--cluster-namespace=first").Refused(rancherURL, "Rancher", "--cluster-api-endpoint")
 	nothingStayed("first")
-	e.join("member1", laptop, "--cluster-namespace=second").refused("the hub cannot use "+laptopURL, "in its pod")
+	e.join("member1", laptop, "--cluster-namespace=second").Refused("the hub cannot use "+laptopURL, "in its pod")
 	nothingStayed("second")
 
 	direct := e.member1.config().Host
-	e.join("member1", rancher, "--cluster-api-endpoint="+direct, "--cluster-namespace=tools", "--labels=env=prod").ok()
-	e.proxyOf("member1").comesToContain("kube-system")
-	e.join("member1", laptop, "--labels=env=test").refused("the hub cannot use " + laptopURL)
-	e.host.field("cluster/member1", ".spec.apiEndpoint} {.metadata.labels.env").is(direct + " prod")
-	e.host.condition("cluster/member1", "Connected").becomes("True")
-	e.host.condition("cluster/member1", "Ready").becomes("True")
+	e.join("member1", rancher, "--cluster-api-endpoint="+direct, "--cluster-namespace=tools", "--labels=env=prod").OK()
+	e.proxyOf("member1").ComesToContain("kube-system")
+	e.join("member1", laptop, "--labels=env=test").Refused("the hub cannot use " + laptopURL)
+	e.host.field("cluster/member1", ".spec.apiEndpoint} {.metadata.labels.env").Is(direct + " prod")
+	e.host.condition("cluster/member1", "Connected").Becomes("True")
+	e.host.condition("cluster/member1", "Ready").Becomes("True")
 }
 
 const beforeTheRebuild = `
@@ -194,44 +196,44 @@ func joinsAgainWhenRebuilt(e *env) {
 		e.fleet.in(namespace).apply(beforeTheRebuild)
 	}
 	fleet, member := e.fleet.in("shop"), e.member1.in("shop")
-	e.fleet.in("tools").prints("get", "resourcebindings", "-o", "jsonpath={..appliedMessage}").comesToContain("has Skein's account")
-	e.member1.in("tools").prints("get", "jobs,pvc", "-o", "name").is("")
+	e.fleet.in("tools").prints("get", "resourcebindings", "-o", "jsonpath={..appliedMessage}").ComesToContain("has Skein's account")
+	e.member1.in("tools").prints("get", "jobs,pvc", "-o", "name").Is("")
 	e.fleet.kubectl("delete", "namespace", "tools")
-	e.member1.field("namespace/tools", ".status.phase").is("Active")
-	fleet.condition("job/once", "Complete").becomes("True")
-	member.field("pvc/data", ".kind").becomes("PersistentVolumeClaim")
-	member.field("configmap/settings", ".kind").becomes("ConfigMap")
+	e.member1.field("namespace/tools", ".status.phase").Is("Active")
+	fleet.condition("job/once", "Complete").Becomes("True")
+	member.field("pvc/data", ".kind").Becomes("PersistentVolumeClaim")
+	member.field("configmap/settings", ".kind").Becomes("ConfigMap")
 
 	e.rebuildMember1()
-	e.host.condition("cluster/member1", "Ready").becomes("False")
-	e.join("member1", e.host).refused("add --replace")
-	e.join("member1", e.member1).ok().says("PersistentVolumeClaim shop/data")
-	member.field("configmap/settings", ".kind").becomes("ConfigMap")
-	member.field("pvc/data", ".kind").becomes("PersistentVolumeClaim")
-	e.host.in("karmada-es-member1").prints("get", "works", "-o", "jsonpath={..reason}").comesToContain("Finished")
-	member.field("job/once", ".kind").is("-")
-	fleet.condition("job/once", "Complete").is("True")
-	e.host.field("cluster/member1", ".metadata.labels.env").is("prod")
-	e.member1.field("namespace/tools", ".status.phase").is("Active")
-	e.proxyOf("member1").comesToContain("kube-system")
-	e.host.in("skein-system").prints("get", "secrets", "-l", "fleet.skein.dev/credential-for", "-o", "jsonpath={.items[*].kind}").is("Secret Secret")
+	e.host.condition("cluster/member1", "Ready").Becomes("False")
+	e.join("member1", e.host).Refused("add --replace")
+	e.join("member1", e.member1).OK().Says("PersistentVolumeClaim shop/data")
+	member.field("configmap/settings", ".kind").Becomes("ConfigMap")
+	member.field("pvc/data", ".kind").Becomes("PersistentVolumeClaim")
+	e.host.in("karmada-es-member1").prints("get", "works", "-o", "jsonpath={..reason}").ComesToContain("Finished")
+	member.field("job/once", ".kind").Is("-")
+	fleet.condition("job/once", "Complete").Is("True")
+	e.host.field("cluster/member1", ".metadata.labels.env").Is("prod")
+	e.member1.field("namespace/tools", ".status.phase").Is("Active")
+	e.proxyOf("member1").ComesToContain("kube-system")
+	e.host.in("skein-system").prints("get", "secrets", "-l", "fleet.skein.dev/credential-for", "-o", "jsonpath={.items[*].kind}").Is("Secret Secret")
 
-	e.host.try("skein", "status").says("shop/data")
+	e.host.try("skein", "status").Says("shop/data")
 	e.host.kubectl("annotate", "cluster", "member1", "fleet.skein.dev/rebuilt-")
-	e.host.condition("cluster/member1", "DataLost").becomes("")
+	e.host.condition("cluster/member1", "DataLost").Becomes("")
 }
 
 func hostJoinsAndLeaves(e *env) {
 	e.host.skein("unregister", "lyon", "--cluster-kubeconfig", e.host.kubeconfig) // An earlier step left its agent here.
 	e.host.kubectl("create", "namespace", "team")
 	e.host.in("team").kubectl("create", "rolebinding", "editors", "--clusterrole=edit", "--user=ann")
-	e.join("home", e.host, "--cluster-namespace=team").refused("has RoleBinding editors")
+	e.join("home", e.host, "--cluster-namespace=team").Refused("has RoleBinding editors")
 
-	e.join("home", e.host, "--cluster-namespace=shared").ok()
+	e.join("home", e.host, "--cluster-namespace=shared").OK()
 	e.host.in("shared").kubectl("create", "serviceaccount", "of-another-fleet")
-	e.host.try("skein", "unjoin", "home").ok().says("namespace shared stays in the member: it has ServiceAccount of-another-fleet")
-	e.accountKinds(e.host).is("")
-	e.host.prints("get", "namespaces", "skein-system", "shared", "-o", "jsonpath={.items[*].status.phase}").is("Active Active")
+	e.host.try("skein", "unjoin", "home").OK().Says("namespace shared stays in the member: it has ServiceAccount of-another-fleet")
+	e.accountKinds(e.host).Is("")
+	e.host.prints("get", "namespaces", "skein-system", "shared", "-o", "jsonpath={.items[*].status.phase}").Is("Active Active")
 }
 
 // hasAClusterProfile needs a host of its own, since a new CRD there delays the deletion of namespaces.
@@ -249,9 +251,9 @@ spec:
   versions:
     - {name: v1alpha1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`)
 	system := e.host.in("skein-system")
-	system.condition("clusterprofile/member1", "ControlPlaneHealthy").becomes("True")
-	system.field("clusterprofile/member1", ".status.version.kubernetes").is(e.host.field("cluster/member1", ".status.kubernetesVersion").read())
+	system.condition("clusterprofile/member1", "ControlPlaneHealthy").Becomes("True")
+	system.field("clusterprofile/member1", ".status.version.kubernetes").Is(e.host.field("cluster/member1", ".status.kubernetesVersion").Read())
 
 	system.apply("{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ClusterProfile, metadata: {name: left}, spec: {clusterManager: {name: skein}}}")
-	system.field("clusterprofile/left", ".kind").becomes("-")
+	system.field("clusterprofile/left", ".kind").Becomes("-")
 }

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestAConfigMapOfOneMebibyteOfXMLReachesEveryMemberAndCanBeEdited(t *testing.T) {
@@ -21,7 +23,7 @@ func TestAConfigMapOfOneMebibyteOfXMLReachesEveryMemberAndCanBeEdited(t *testing
 		e.fleet.apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "xml"}, "data": {"x": %q}}`, xml), "--server-side")
 		for _, member := range e.members() {
 			configMaps := member.kubeClient().CoreV1().ConfigMaps(e.ns)
-			eventually(t, func() error {
+			expect.Eventually(t, patience, func() error {
 				got, err := configMaps.Get(t.Context(), "xml", metav1.GetOptions{})
 				if err == nil && got.Data["x"] != xml {
 					err = fmt.Errorf("%s has %d other bytes", member.name, len(got.Data["x"]))
@@ -29,11 +31,11 @@ func TestAConfigMapOfOneMebibyteOfXMLReachesEveryMemberAndCanBeEdited(t *testing
 				return err
 			})
 		}
-		e.fleet.field("resourcebinding/xml-configmap", ".status.aggregatedStatus[*].applied").becomes("true true true")
-		e.fleet.condition("resourcebinding/xml-configmap", "FullyApplied").becomes("True")
+		e.fleet.field("resourcebinding/xml-configmap", ".status.aggregatedStatus[*].applied").Becomes("true true true")
+		e.fleet.condition("resourcebinding/xml-configmap", "FullyApplied").Becomes("True")
 	}
 	e.fleet.kubectl("delete", "configmap", "xml")
-	e.holders("configmap/xml").becomes("none")
+	e.holders("configmap/xml").Becomes("none")
 }
 
 func TestWhatIsPastALimitIsRefusedAndTheRefusalNamesIt(t *testing.T) {
@@ -63,7 +65,7 @@ func TestWhatIsPastALimitIsRefusedAndTheRefusalNamesIt(t *testing.T) {
 			"at most 65536",
 		},
 	} {
-		e.fleet.withInput(`{`+tc.kind+`, "metadata": {"name": "$NS"}, "spec": `+tc.spec+`}`).try("kubectl", "create", "--validate=false", "-f", "-").refused(tc.refusal)
+		e.fleet.withInput(`{`+tc.kind+`, "metadata": {"name": "$NS"}, "spec": `+tc.spec+`}`).try("kubectl", "create", "--validate=false", "-f", "-").Refused(tc.refusal)
 	}
 }
 
@@ -85,9 +87,9 @@ func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
 	requireWithinLimit := func(when string) {
 		t.Helper()
 		var peakKiB int
-		_, peak, _ := strings.Cut(readFile(t, fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid)), "VmHWM:")
+		_, peak, _ := strings.Cut(expect.ReadFile(t, fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid)), "VmHWM:")
 		_, err := fmt.Sscan(peak, &peakKiB)
-		must(t, err)
+		expect.NoError(t, err)
 		t.Logf("%s, the server has taken %d MiB", when, peakKiB>>10)
 		// The program's own pages are resident too, but the kernel can drop them.
 		if program, err := os.Stat(server.cmd.Path); err != nil || int64(peakKiB)<<10 > limitMiB<<20+program.Size() {
@@ -106,7 +108,7 @@ func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
 	}
 	requireWithinLimit(fmt.Sprintf("with %d MiB stored", stored))
 
-	must(t, server.end(syscall.SIGTERM))
+	expect.NoError(t, server.end(syscall.SIGTERM))
 	server = start(dataDir)
 	server.fleet.kubectl("get", "configmap", fmt.Sprint("c", stored-1))
 	requireWithinLimit("after a restart")
@@ -116,10 +118,10 @@ func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
 	}
 	configMaps := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns)
 	for n := range stored / 2 {
-		must(t, configMaps.Delete(t.Context(), fmt.Sprint("c", n), metav1.DeleteOptions{}))
+		expect.NoError(t, configMaps.Delete(t.Context(), fmt.Sprint("c", n), metav1.DeleteOptions{}))
 	}
 	for n := range stored / 4 {
-		eventually(t, func() error { return create(fmt.Sprint("again", n)) })
+		expect.Eventually(t, patience, func() error { return create(fmt.Sprint("again", n)) })
 	}
 	requireWithinLimit("after deletions and new writes")
 }
@@ -145,13 +147,13 @@ func TestAFullStoreAndABusyUserAreRefusedAndBothRecover(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "store is full: delete templates") {
 			t.Fatalf("filling the store ended with %v", err)
 		}
-		must(t, server.end(syscall.SIGTERM))
+		expect.NoError(t, server.end(syscall.SIGTERM))
 		server = e.startSideServer(flags...)
-		metrics = server.fleet.try("kubectl", "get", "--raw", "/metrics").says("skein_store_quota_bytes 1.6777216e+07").stdout
+		metrics = server.fleet.try("kubectl", "get", "--raw", "/metrics").Says("skein_store_quota_bytes 1.6777216e+07").Stdout
 	}
-	server.fleet.skein("backup", e.file("full.db", ""))
+	server.fleet.skein("backup", expect.TempFile(e.t, "full.db", ""))
 	server.fleet.kubectl("delete", "configmaps", "--all")
-	eventually(t, func() error { return create("again") })
+	expect.Eventually(t, patience, func() error { return create("again") })
 
 	busy := server.fleet.as(e.userWith(true, "view")).kubeClient().CoreV1().RESTClient()
 	var err error
@@ -161,5 +163,5 @@ func TestAFullStoreAndABusyUserAreRefusedAndBothRecover(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "--max-user-qps") {
 		t.Errorf("a busy user got %v", err)
 	}
-	must(t, busy.Get().Namespace(e.ns).Resource("serviceaccounts").Do(t.Context()).Error())
+	expect.NoError(t, busy.Get().Namespace(e.ns).Resource("serviceaccounts").Do(t.Context()).Error())
 }

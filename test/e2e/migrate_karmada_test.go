@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // A karmada stands in for that control plane: a real kube-apiserver, with its kinds as CRDs and no controller.
@@ -36,11 +38,11 @@ func (e *env) startKarmada() *karmada {
 		"--etcd-servers=https://"+store, "--etcd-cafile="+file("etcd-ca.crt"), "--etcd-certfile="+file("etcd.crt"), "--etcd-keyfile="+file("etcd.key"),
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.80.0.0/16", "--service-account-issuer=https://karmada.example",
 		"--service-account-key-file="+file("service-account.key"), "--service-account-signing-key-file="+file("service-account.key"))
-	must(t, server.Start())
+	expect.NoError(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() }) // the end of the test's context has killed it
 
 	k := &karmada{target: e.member1.via("karmada", &url.URL{Scheme: "https", Host: "127.0.0.1:" + port}).in("shop"), e: e, pending: map[string][]string{}}
-	k.prints("get", "--raw", "/readyz").becomes("ok")
+	k.prints("get", "--raw", "/readyz").Becomes("ok")
 	for _, kind := range []string{
 		"cluster v1alpha1 Cluster clusters Cluster", "search v1alpha1 ResourceRegistry resourceregistries Cluster",
 		"policy v1alpha1 PropagationPolicy propagationpolicies Namespaced", "policy v1alpha1 ClusterPropagationPolicy clusterpropagationpolicies Cluster",
@@ -65,12 +67,12 @@ func (e *env) startKarmada() *karmada {
 // via is the same user at another server.
 func (c target) via(name string, server *url.URL) target {
 	config, err := clientcmd.LoadFromFile(c.kubeconfig)
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	for _, cluster := range config.Clusters {
 		cluster.Server = server.String()
 	}
 	c.name, c.kubeconfig = name, filepath.Join(c.t.TempDir(), "kubeconfig")
-	must(c.t, clientcmd.WriteToFile(*config, c.kubeconfig))
+	expect.NoError(c.t, clientcmd.WriteToFile(*config, c.kubeconfig))
 	return c
 }
 
@@ -93,17 +95,17 @@ func (k *karmada) join(member target) {
 	system := member.in("kube-system")
 	system.kubectl("create", "serviceaccount", "karmada")
 	system.kubectl("create", "clusterrolebinding", "karmada", "--clusterrole=cluster-admin", "--serviceaccount=kube-system:karmada")
-	token, err := yaml.Marshal(map[string]string{"token": system.kubectl("create", "token", "karmada"), "caBundle": readFile(k.t, filepath.Join(k.e.dir, "state", member.name, "ca.crt"))})
-	must(k.t, err)
+	token, err := yaml.Marshal(map[string]string{"token": system.kubectl("create", "token", "karmada"), "caBundle": expect.ReadFile(k.t, filepath.Join(k.e.dir, "state", member.name, "ca.crt"))})
+	expect.NoError(k.t, err)
 	k.put(k.name, "{apiVersion: v1, kind: Secret, metadata: {namespace: karmada-cluster, name: %s}, stringData: %s}", member.name, k.json(token))
 	k.put(k.name, `{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %[1]s, labels: {site: %[1]s}, finalizers: [karmada.io/cluster-controller]},
 		spec: {syncMode: Push, id: %q, apiEndpoint: %q, secretRef: {namespace: karmada-cluster, name: %[1]s}}, status: {conditions: [{type: Ready, status: "True"}]}}`,
-		member.name, member.field("namespace/kube-system", ".metadata.uid").read(), member.config().Host)
+		member.name, member.field("namespace/kube-system", ".metadata.uid").Read(), member.config().Host)
 }
 
 func (k *karmada) json(text []byte) []byte {
 	text, err := yaml.YAMLToJSON(text)
-	must(k.t, err)
+	expect.NoError(k.t, err)
 	return text
 }
 
@@ -119,7 +121,7 @@ type decision struct {
 // place marks a template as claimed, and gives it its binding, its Works and its copies.
 func (k *karmada) place(p decision) {
 	obj := &unstructured.Unstructured{}
-	must(k.t, obj.UnmarshalJSON([]byte(k.kubectl("get", p.object, "-o", "json"))))
+	expect.NoError(k.t, obj.UnmarshalJSON([]byte(k.kubectl("get", p.object, "-o", "json"))))
 	name, scope, claim := strings.ToLower(obj.GetName()+"-"+obj.GetKind()), "", "propagationpolicy.karmada.io/"
 	if obj.GetNamespace() == "" {
 		scope, claim = "Cluster", "cluster"+claim
@@ -151,7 +153,7 @@ func (k *karmada) send(cluster, work string, from *unstructured.Unstructured, re
 	}
 	switch obj.GetKind() {
 	case "Deployment":
-		must(k.t, unstructured.SetNestedField(obj.Object, replicas, "spec", "replicas"))
+		expect.NoError(k.t, unstructured.SetNestedField(obj.Object, replicas, "spec", "replicas"))
 	case "Job":
 		unstructured.RemoveNestedField(obj.Object, "spec", "selector")
 		for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
@@ -166,7 +168,7 @@ func (k *karmada) send(cluster, work string, from *unstructured.Unstructured, re
 		"resourcetemplate.karmada.io/managed-labels": "karmada.io/managed", "work.karmada.io/conflict-resolution": "abort",
 	}))
 	text, err := obj.MarshalJSON()
-	must(k.t, err)
+	expect.NoError(k.t, err)
 	manifest := strings.Replace(string(text), edit[0], edit[1], 1)
 	k.put(cluster, "%s", manifest)
 	k.put(k.name, `{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {namespace: karmada-es-%s, name: %s, finalizers: [karmada.io/execution-controller]},

@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestEachMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
@@ -17,24 +19,24 @@ func TestEachMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 	address := e.leaderMetricsAddress()
 	controller := e.metrics(address)
 	e.host.kubectl("create", "serviceaccount", "stranger")
-	e.metricsAs(address, "").is("Unauthorized\n")
-	e.metricsAs(address, strings.TrimSpace(e.host.kubectl("create", "token", "stranger"))).comesToContain("Authorization denied")
-	e.page(address + "/metrics").comesToContain("HTTP request to an HTTPS server")
+	e.metricsAs(address, "").Is("Unauthorized\n")
+	e.metricsAs(address, strings.TrimSpace(e.host.kubectl("create", "token", "stranger"))).ComesToContain("Authorization denied")
+	e.page(address + "/metrics").ComesToContain("HTTP request to an HTTPS server")
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
 	e.fleet.kubectl("create", "configmap", "settings")
-	e.holders("configmap/settings").becomes("member1 member2")
+	e.holders("configmap/settings").Becomes("member1 member2")
 
 	timed := regexp.MustCompile(`skein_propagation_duration_seconds_count \d+`)
-	before := timed.FindString(controller.read())
+	before := timed.FindString(controller.Read())
 	e.fleet.kubectl("label", "configmap/settings", "edited=true")
-	eventually(t, func() error {
-		if now := timed.FindString(controller.read()); now == before {
+	expect.Eventually(t, patience, func() error {
+		if now := timed.FindString(controller.Read()); now == before {
 			return fmt.Errorf("the edit was not timed: %q", now)
 		}
 		return nil
 	})
 
-	served := controller.read() + "\n" + e.direct("").kubectl("get", "--raw=/metrics")
+	served := controller.Read() + "\n" + e.direct("").kubectl("get", "--raw=/metrics")
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
 		names := metricsIn(t, file)
 		if len(names) < 5 {
@@ -46,15 +48,15 @@ func TestEachMetricOfTheAlertsAndTheDashboardIsServed(t *testing.T) {
 			}
 		}
 	}
-	controller.comesToContain(`leader_election_master_status{name="skein-controller"} 1`)
+	controller.ComesToContain(`leader_election_master_status{name="skein-controller"} 1`)
 }
 
 // leaderMetricsAddress returns the address of the leader's /metrics, which the demo puts on the port after that in its identity.
 func (e *env) leaderMetricsAddress() string {
 	e.t.Helper()
-	identity := e.host.in("skein-system").field("lease/skein-controller", ".spec.holderIdentity").read()
+	identity := e.host.in("skein-system").field("lease/skein-controller", ".spec.holderIdentity").Read()
 	probes, err := netip.ParseAddrPort(identity[strings.LastIndex(identity, "_")+1:])
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	return netip.AddrPortFrom(probes.Addr(), probes.Port()+1).String()
 }
 
@@ -72,7 +74,7 @@ func metricsIn(t *testing.T, file string) []string {
 		Groups []struct{ Rules []query }
 		Panels []struct{ Targets []query }
 	}
-	must(t, yaml.Unmarshal([]byte(readFile(t, filepath.Join(root, "artifacts", "monitoring", file))), &document))
+	expect.NoError(t, yaml.Unmarshal([]byte(expect.ReadFile(t, filepath.Join(root, "artifacts", "monitoring", file))), &document))
 	var queries []query
 	for _, group := range document.Groups {
 		queries = append(queries, group.Rules...)

@@ -12,11 +12,13 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // stampDeployments has a member's webhook rewrite each Deployment in the test's namespace, and
 // differently each time. It returns how often that has happened.
-func (e *env) stampDeployments(member target) probe {
+func (e *env) stampDeployments(member target) expect.Probe {
 	var calls atomic.Int32
 	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
@@ -44,8 +46,8 @@ webhooks:
   rules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [CREATE, UPDATE]}]
   admissionReviewVersions: [v1]
   sideEffects: None`, webhook.URL, base64.StdEncoding.EncodeToString(ca)))
-	member.prints("create", "deployment", "trial", "--image=x", "--dry-run=server", "-o", "yaml").comesToContain("stamp-")
-	return probe{t: e.t, what: "the webhook's calls", read: func() string { return fmt.Sprint(calls.Load()) }}
+	member.prints("create", "deployment", "trial", "--image=x", "--dry-run=server", "-o", "yaml").ComesToContain("stamp-")
+	return newProbe(e.t, "the webhook's calls", func() string { return fmt.Sprint(calls.Load()) })
 }
 
 func TestAtRestNothingIsWrittenEvenAcrossARestartUnderAWebhookAndWithDrift(t *testing.T) {
@@ -57,40 +59,30 @@ func TestAtRestNothingIsWrittenEvenAcrossARestartUnderAWebhookAndWithDrift(t *te
 	e.propagate("apps/v1", "Deployment", to("member1", "member2"))
 	e.propagate("v1", "Service", "driftPolicy: Report, "+to("member1", "member2"))
 	e.fleet.kubectl("rollout", "status", "deployment/web", "--timeout=90s")
-	e.fleet.prints("get", "pp", "-o", "jsonpath={.items[*].status.claimed}").becomes("1 1")
-	e.member1.field("deployment/web", ".spec.template.spec.containers[0].image").is("mirror.example/app:1")
-	e.fleet.condition("resourcebinding/web-service", "FullyApplied").becomes("True")
+	e.fleet.prints("get", "pp", "-o", "jsonpath={.items[*].status.claimed}").Becomes("1 1")
+	e.member1.field("deployment/web", ".spec.template.spec.containers[0].image").Is("mirror.example/app:1")
+	e.fleet.condition("resourcebinding/web-service", "FullyApplied").Becomes("True")
 	e.member1.kubectl("set", "selector", "service/web", "app=other")
 	e.member2.kubectl("delete", "service/web")
-	e.fleet.field("resourcebinding/web-service", ".status.aggregatedStatus[*].applied").becomes("")
+	e.fleet.field("resourcebinding/web-service", ".status.aggregatedStatus[*].applied").Becomes("")
 
 	const versions = "jsonpath={.items[*].metadata.resourceVersion}"
-	everything := probe{t: t, what: "every resourceVersion", read: func() string {
-		return fmt.Sprintln(calls.read(),
-			e.fleet.prints("get", "deployments,services,resourcebindings,propagationpolicies,events", "-o", versions).read(),
-			e.fleet.prints("get", "works", "-A", "-o", `jsonpath={.items[?(@.metadata.annotations.resourcebinding\.karmada\.io/namespace=="`+e.ns+`")].metadata.resourceVersion}`).read(),
-			e.fleet.field("cluster/member3", ".metadata.resourceVersion").read(),
-			e.member1.prints("get", "deployments,services", "-o", versions).read())
-	}}
+	everything := newProbe(t, "every resourceVersion", func() string {
+		return fmt.Sprintln(calls.Read(),
+			e.fleet.prints("get", "deployments,services,resourcebindings,propagationpolicies,events", "-o", versions).Read(),
+			e.fleet.prints("get", "works", "-A", "-o", `jsonpath={.items[?(@.metadata.annotations.resourcebinding\.karmada\.io/namespace=="`+e.ns+`")].metadata.resourceVersion}`).Read(),
+			e.fleet.field("cluster/member3", ".metadata.resourceVersion").Read(),
+			e.member1.prints("get", "deployments,services", "-o", versions).Read())
+	})
+
 	var rest string
-	eventually(t, func() error { // the last of the status takes a moment to arrive
-		rest = everything.read()
-		return holdsFor(2*time.Second, everything.equals(rest))
+	expect.Eventually(t, patience, func() error { // the last of the status takes a moment to arrive
+		rest = everything.Read()
+		return expect.HoldsFor(2*time.Second, everything.Equals(rest))
 	})
 	e.kill("hub-controller")
 	e.start("hub-controller")
-	everything.stays(rest, 7*time.Second) // longer than the pause between two probes of a member
-}
-
-func holdsFor(period time.Duration, check func() error) error {
-	ticks := time.NewTicker(pollInterval)
-	defer ticks.Stop()
-	for end := time.Now().Add(period); time.Now().Before(end); <-ticks.C {
-		if err := check(); err != nil {
-			return err
-		}
-	}
-	return nil
+	everything.Stays(rest, 7*time.Second) // longer than the pause between two probes of a member
 }
 
 func TestWhatTheControllerCannotSeeIsNotTakenToBeGone(t *testing.T) {
@@ -103,9 +95,9 @@ func TestWhatTheControllerCannotSeeIsNotTakenToBeGone(t *testing.T) {
 	e.host.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: hosts, labels: {fleet.skein.dev/template: 'true'}}}")
 	e.propagate("v1", "ConfigMap, hostObjects: true", to("member1"))
 	e.propagate(group+"/v1", "Gadget", to("member1"))
-	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}").becomes("true true true")
+	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].status.aggregatedStatus[*].applied}").Becomes("true true true")
 	copies := e.member1.prints("get", "configmap/fleets", "configmap/hosts", "gadgets."+group+"/one", "-o", "jsonpath={.items[*].metadata.uid}")
-	before := copies.read()
+	before := copies.Read()
 
 	// A kind that is no longer served, a member whose discovery is partial, and a hub that is away.
 	serve := func(served bool) []string {
@@ -119,10 +111,10 @@ func TestWhatTheControllerCannotSeeIsNotTakenToBeGone(t *testing.T) {
 	e.kill("hub-controller")
 	e.start("hub-apiserver")
 	e.start("hub-controller")
-	e.fleet.condition("cluster/member1", "CompleteAPIEnablements").becomes("False")
+	e.fleet.condition("cluster/member1", "CompleteAPIEnablements").Becomes("False")
 	e.fleet.kubectl("create", "configmap", "fresh")
-	e.holders("configmap/fresh").becomes("member1")
-	copies.stays(before, 3*time.Second)
+	e.holders("configmap/fresh").Becomes("member1")
+	copies.Stays(before, 3*time.Second)
 }
 
 func TestADeadMemberDelaysNoOtherAndCatchesUp(t *testing.T) {
@@ -130,21 +122,21 @@ func TestADeadMemberDelaysNoOtherAndCatchesUp(t *testing.T) {
 	e.fleet.kubectl("create", "configmap", "edited", "--from-literal=v=1")
 	e.fleet.kubectl("create", "configmap", "deleted")
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
-	e.holders("configmap/edited").becomes("member1 member2")
-	e.holders("configmap/deleted").becomes("member1 member2")
+	e.holders("configmap/edited").Becomes("member1 member2")
+	e.holders("configmap/deleted").Becomes("member1 member2")
 
 	e.kill("member2-kube-apiserver")
 	e.fleet.kubectl("patch", "configmap/edited", "-p", `{"data": {"v": "2"}}`)
-	e.member1.field("configmap/edited", ".data.v").becomes("2")
+	e.member1.field("configmap/edited", ".data.v").Becomes("2")
 	e.kill("hub-controller")
 	e.fleet.kubectl("delete", "configmap/deleted")
 	e.start("hub-controller")
-	e.member1.field("configmap/deleted", ".kind").becomes("-")
+	e.member1.field("configmap/deleted", ".kind").Becomes("-")
 
 	e.start("member2-kube-apiserver")
-	e.member2.field("configmap/edited", ".data.v").becomes("2")
-	e.holders("configmap/deleted").becomes("none")
-	e.fleet.condition("cluster/member2", "Ready").becomes("True")
+	e.member2.field("configmap/edited", ".data.v").Becomes("2")
+	e.holders("configmap/deleted").Becomes("none")
+	e.fleet.condition("cluster/member2", "Ready").Becomes("True")
 }
 
 func TestWhatHappenedWhileTheControllerWasDownIsHonoured(t *testing.T) {
@@ -154,8 +146,8 @@ func TestWhatHappenedWhileTheControllerWasDownIsHonoured(t *testing.T) {
 	e.fleet.kubectl("create", "secret", "generic", "remade")
 	e.propagate("v1", "ConfigMap", to("member1"))
 	e.propagate("v1", "Secret", to("member1"))
-	e.holders("configmap/precious").becomes("member1")
-	e.holders("secret/remade").becomes("member1")
+	e.holders("configmap/precious").Becomes("member1")
+	e.holders("secret/remade").Becomes("member1")
 
 	e.kill("hub-controller")
 	e.propagate("v1", "ConfigMap", "preserveResourcesOnDeletion: true, "+to("member1"))
@@ -163,7 +155,7 @@ func TestWhatHappenedWhileTheControllerWasDownIsHonoured(t *testing.T) {
 	e.fleet.kubectl("create", "secret", "generic", "remade", "--type=example.com/other")
 	e.start("hub-controller")
 
-	e.member1.field("configmap/precious", ".kind}{.metadata.labels").becomes("ConfigMap")
-	e.member1.field("secret/remade", ".type").becomes("example.com/other")
-	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name}").becomes("remade-secret")
+	e.member1.field("configmap/precious", ".kind}{.metadata.labels").Becomes("ConfigMap")
+	e.member1.field("secret/remade", ".type").Becomes("example.com/other")
+	e.fleet.prints("get", "resourcebindings", "-o", "jsonpath={.items[*].metadata.name}").Becomes("remade-secret")
 }

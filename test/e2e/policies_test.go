@@ -2,9 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // deploymentOf is a Deployment's manifest. container is more fields of its one container, in flow style.
@@ -53,7 +54,7 @@ func weighted(weights ...int) string {
 }
 
 // clustersOf reads the clusters in a Deployment's binding.
-func (e *env) clustersOf(deployment string) probe {
+func (e *env) clustersOf(deployment string) expect.Probe {
 	return e.fleet.field("rb/"+deployment+"-deployment", ".spec.clusters[*].name")
 }
 
@@ -62,7 +63,7 @@ func TestCapacityIsSpentOnceAndThenGoesToTheHighestPriority(t *testing.T) {
 	t.Cleanup(func() { // The next test needs the capacity.
 		e.fleet.kubectl("delete", "deployments", "--all")
 		for _, member := range e.members() {
-			member.prints("get", "pods", "-o", "name").becomes("")
+			member.prints("get", "pods", "-o", "name").Becomes("")
 		}
 	})
 	const large, packed = "resources: {requests: {cpu: 9}}", "placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}}"
@@ -72,19 +73,16 @@ func TestCapacityIsSpentOnceAndThenGoesToTheHighestPriority(t *testing.T) {
 	}
 	e.fleet.apply(workloads.String())
 	e.propagate("apps/v1", "Deployment", packed)
-	sortedWords := func(jsonPath string) probe {
-		printed := e.fleet.prints("get", "rb", "-o", "jsonpath={.items[*]"+jsonPath+"}")
-		return probe{t: t, what: printed.what, read: func() string {
-			return strings.Join(slices.Sorted(slices.Values(strings.Fields(printed.read()))), " ")
-		}}
+	ofBindings := func(jsonPath string) expect.Probe {
+		return e.fleet.prints("get", "rb", "-o", "jsonpath={.items[*]"+jsonPath+"}").Map(sortedWords)
 	}
-	sortedWords(`.status.conditions[?(@.type=="Scheduled")].status`).becomes(strings.Repeat("False ", 7) + "True True True")
-	sortedWords(".spec.clusters[*].name").is("member1 member2 member3")
+	ofBindings(`.status.conditions[?(@.type=="Scheduled")].status`).Becomes(strings.Repeat("False ", 7) + "True True True")
+	ofBindings(".spec.clusters[*].name").Is("member1 member2 member3")
 
 	e.fleet.applyAndUndo("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 100}")
 	e.fleet.apply(policyFor("urgent", "urgent", "schedulePriority: {priorityClassSource: KubePriorityClass, priorityClassName: $NS}, "+packed) + deploymentOf("urgent", 2, large))
-	e.fleet.field("rb/urgent-deployment", `.status.conditions[?(@.type=="Scheduled")].reason`).becomes("Unschedulable")
-	e.member2.prints("get", "deployments", "-o", "jsonpath={.items[*].status.readyReplicas}").becomes("2")
+	e.fleet.field("rb/urgent-deployment", `.status.conditions[?(@.type=="Scheduled")].reason`).Becomes("Unschedulable")
+	e.member2.prints("get", "deployments", "-o", "jsonpath={.items[*].status.readyReplicas}").Becomes("2")
 	e.fleet.kubectl("delete", e.member2.kubectl("get", "deployments", "-o", "name"))
-	e.clustersOf("urgent").becomes("member2")
+	e.clustersOf("urgent").Becomes("member2")
 }

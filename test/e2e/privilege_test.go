@@ -21,14 +21,15 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // controllerMayNot checks that the host's RBAC refuses the controller each of these, given as arguments of `kubectl auth can-i`.
 func (e *env) controllerMayNot(attempts ...string) {
 	e.t.Helper()
 	for _, attempt := range attempts {
-		if r := e.host.as(hubconfig.ControllerUser).try("kubectl", append([]string{"auth", "can-i"}, strings.Fields(attempt)...)...); strings.TrimSpace(r.stdout) != "no" {
-			e.t.Errorf("may the controller %s? %s", attempt, r.output())
+		if r := e.host.as(hubconfig.ControllerUser).try("kubectl", append([]string{"auth", "can-i"}, strings.Fields(attempt)...)...); verdict(r.Stdout) != "no" {
+			e.t.Errorf("may the controller %s? %s", attempt, r.Output())
 		}
 	}
 }
@@ -38,29 +39,29 @@ func runsOnDefaults(e *env) {
 	e.controllerMayNot("list secrets -A", "list secrets -n kube-system", "get secrets -n kube-system", "watch secrets -n default",
 		"list configmaps -n default", "list pods -A", "create clusterrolebindings", "create rolebindings -n default", "patch clusterroles",
 		"bind clusterroles/skein-agent", "update certificatesigningrequests --subresource=approval", "update deployments.apps --subresource=status")
-	e.host.try("skein", "token", "create", "lyon").refused("skein init --set pull.enabled=true")
+	e.host.try("skein", "token", "create", "lyon").Refused("skein init --set pull.enabled=true")
 
 	e.host.skein("join", "member1", "--cluster-kubeconfig", e.member1.kubeconfig)
 	e.fleet.kubectl("create", "namespace", "plain")
 	plain := newEnv(e.t, e.dir, "plain")
 	plain.fleet.createDeployment("web", 2)
 	plain.propagate("apps/v1", "Deployment", to("member1"))
-	plain.fleet.field("deployment/web", ".status.readyReplicas").becomes("2")
-	plain.fleet.try("skein", "status").says("web")
-	e.host.try("skein", "doctor").says("ok       Pull mode: off", "ok       host objects: off", "ok       member member1", "ok       changes")
+	plain.fleet.field("deployment/web", ".status.readyReplicas").Becomes("2")
+	plain.fleet.try("skein", "status").Says("web")
+	e.host.try("skein", "doctor").Says("ok       Pull mode: off", "ok       host objects: off", "ok       member member1", "ok       changes")
 
 	e.fleet.kubectl("create", "namespace", "shared")
 	shared := newEnv(e.t, e.dir, "shared")
 	shared.host.apply("{apiVersion: v1, kind: Secret, metadata: {name: theirs, labels: {" + consent + ": 'true'}}}")
-	shared.fleet.explain("secret/theirs").refused("add secrets to hostObjects.kinds")
+	shared.fleet.explain("secret/theirs").Refused("add secrets to hostObjects.kinds")
 
 	e.fleet.kubectl("delete", "namespace", "plain", "shared", "--timeout=90s")
-	e.host.field("namespace/plain", ".kind").is("-")
-	plain.member1.field("deployment/web", ".kind").becomes("-")
-	shared.host.prints("get", "secrets,resourcequotas", "-o", "name").is("secret/theirs")
-	e.fleet.events("shared").comesToContain("there are secrets in it")
+	e.host.field("namespace/plain", ".kind").Is("-")
+	plain.member1.field("deployment/web", ".kind").Becomes("-")
+	shared.host.prints("get", "secrets,resourcequotas", "-o", "name").Is("secret/theirs")
+	e.fleet.events("shared").ComesToContain("there are secrets in it")
 	e.host.skein("unjoin", "member1")
-	e.host.field("namespace/karmada-es-member1", ".kind").becomes("-")
+	e.host.field("namespace/karmada-es-member1", ".kind").Becomes("-")
 }
 
 func TestTheControllerWritesOnTheHostOnlyWhatAgentsAndItsOwnNamespacesNeed(t *testing.T) {
@@ -94,30 +95,30 @@ func TestTheControllerWritesOnTheHostOnlyWhatAgentsAndItsOwnNamespacesNeed(t *te
 			from = from.in(namespace)
 		}
 		if r := from.withInput(strings.ReplaceAll(manifest, "$NS", e.ns)).try("kubectl", "create", "--dry-run=server", "--validate=false", "-f", "-"); refusal == "" {
-			r.ok()
+			r.OK()
 		} else {
-			r.refused(refusal)
+			r.Refused(refusal)
 		}
 	}
-	controller.try("kubectl", "delete", "clusterrolebinding/cluster-admin", "--dry-run=server").refused("only roles and bindings named")
-	controller.try("kubectl", "delete", "namespace/kube-node-lease", "--dry-run=server").refused("only a namespace that Skein made")
-	controller.try("kubectl", "annotate", "namespace/kube-node-lease", "fleet.skein.dev/made-by=x", "--dry-run=server").refused("only a namespace that Skein made")
+	controller.try("kubectl", "delete", "clusterrolebinding/cluster-admin", "--dry-run=server").Refused("only roles and bindings named")
+	controller.try("kubectl", "delete", "namespace/kube-node-lease", "--dry-run=server").Refused("only a namespace that Skein made")
+	controller.try("kubectl", "annotate", "namespace/kube-node-lease", "fleet.skein.dev/made-by=x", "--dry-run=server").Refused("only a namespace that Skein made")
 }
 
 func TestTheControllerCanApproveACertificateOnlyForAnAgentsName(t *testing.T) {
 	e := parallel(t)
 	small, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	expect.NoError(t, err)
 	large, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	expect.NoError(t, err)
 	request := func(subject pkix.Name) []byte {
 		text, err := certutil.MakeCSR(small, &subject, nil, nil)
-		must(t, err)
+		expect.NoError(t, err)
 		return text
 	}
 	agent := "skein:agent:" + strings.Repeat("a", 48) + ":" + strings.Repeat("0", 32)
 	byRSA, err := certutil.MakeCSR(large, &pkix.Name{CommonName: agent}, nil, nil)
-	must(t, err)
+	expect.NoError(t, err)
 	// after puts one more attribute behind the agent's name.
 	after := func(attribute int, value string) []byte {
 		return request(pkix.Name{ExtraNames: []pkix.AttributeTypeAndValue{
@@ -158,9 +159,9 @@ func TestTheControllerCanApproveACertificateOnlyForAnAgentsName(t *testing.T) {
 			t.Errorf("%s: the controller's own request: %v", name, err)
 		}
 		csr, err := requests.Create(t.Context(), csr, metav1.CreateOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		csr.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue}}
-		eventually(t, func() error { // The binding may not have taken effect yet.
+		expect.Eventually(t, patience, func() error { // The binding may not have taken effect yet.
 			_, err := asController.UpdateApproval(t.Context(), csr.Name, csr, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 			if (err == nil) != c.allowed || err != nil && !strings.Contains(err.Error(), "whole subject is an agent's name") {
 				return errors.Join(fmt.Errorf("%s: want allowed to be %t", name, c.allowed), err)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 )
 
@@ -25,7 +26,7 @@ func proxyPath(cluster string) string {
 // through points the kubeconfig at a member's proxy.
 func (c target) through(cluster string) target { return c.under(proxyPath(cluster)) }
 
-func (c target) whoami() probe {
+func (c target) whoami() expect.Probe {
 	return c.prints("auth", "whoami", "-o", "jsonpath={.status.userInfo.username} {.status.userInfo.groups[*]}")
 }
 
@@ -35,12 +36,12 @@ func (c target) firstLine(name string, args ...string) string {
 	cmd := c.command(c.t.Context(), name, args...)
 	cmd.Stderr = c.t.Output()
 	out, err := cmd.StdoutPipe()
-	must(c.t, err)
-	must(c.t, cmd.Start())
+	expect.NoError(c.t, err)
+	expect.NoError(c.t, cmd.Start())
 	c.t.Cleanup(func() { _ = cmd.Wait() }) // killed with the test's context
 	defer time.AfterFunc(patience, func() { _ = out.Close() }).Stop()
 	line, err := bufio.NewReader(out).ReadString('\n')
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	return line
 }
 
@@ -49,15 +50,16 @@ func (c target) runPod() {
 	c.t.Helper()
 	c.awaitNamespace()
 	c.kubectl("run", "web", "--image=nginx")
-	c.field("pod/web", ".status.phase").becomes("Running")
+	c.field("pod/web", ".status.phase").Becomes("Running")
 }
 
 // impersonatorCan reads what a member answers about the rights of the proxy's account.
-func (e *env) impersonatorCan(member target, verb, object string) probe {
-	account := "system:serviceaccount:" + accountNamespace + ":skein-" + e.host.field("fleet/default", ".metadata.uid").read() + "-impersonator"
-	return probe{t: e.t, what: "whether " + member.name + "'s impersonator can " + verb + " " + object, read: func() string {
-		return member.try("kubectl", "auth", "can-i", verb, object, "--as", account).stdout
-	}}
+func (e *env) impersonatorCan(member target, verb, object string) expect.Probe {
+	account := "system:serviceaccount:" + accountNamespace + ":skein-" + e.host.field("fleet/default", ".metadata.uid").Read() + "-impersonator"
+	return newProbe(e.t, "whether "+member.name+"'s impersonator can "+verb+" "+object, func() string {
+		return verdict(member.try("kubectl", "auth", "can-i", verb, object, "--as", account).Stdout)
+	})
+
 }
 
 const proxyRole = `
@@ -82,48 +84,48 @@ metadata: {name: $NS-whole}
 aggregationRule: {clusterRoleSelectors: [{matchLabels: {$NS: part}}]}`)
 	e.bindOnHost(e.ns+"-whole", "--user", e.ns, "--serviceaccount", e.ns+":robot")
 	ann := e.host.as(e.ns, "unlisted").through("member1")
-	ann.whoami().becomes(e.ns + " system:authenticated")
+	ann.whoami().Becomes(e.ns + " system:authenticated")
 	robot := "system:serviceaccount:" + e.ns + ":robot"
-	e.host.as(robot).through("member1").whoami().comesToContain(robot + " system:serviceaccounts")
+	e.host.as(robot).through("member1").whoami().ComesToContain(robot + " system:serviceaccounts")
 
 	e.member1.awaitNamespace()
-	ann.try("kubectl", "get", "configmaps").refused(`User "` + e.ns + `" cannot list`)
+	ann.try("kubectl", "get", "configmaps").Refused(`User "` + e.ns + `" cannot list`)
 	e.member1.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--user", e.ns)
-	ann.prints("create", "configmap", "rehearsed", "--dry-run=server", "-o", "name").becomes("configmap/rehearsed")
+	ann.prints("create", "configmap", "rehearsed", "--dry-run=server", "-o", "name").Becomes("configmap/rehearsed")
 	ann.kubectl("create", "configmap", "made")
-	e.holders("configmap/made").is("member1")
-	e.holders("configmap/rehearsed").is("none")
+	e.holders("configmap/made").Is("member1")
+	e.holders("configmap/rehearsed").Is("none")
 
-	asAnn := func(path string) result { return e.host.as(e.ns).try("kubectl", "get", "--raw", path) }
-	asAnn(proxyPath("member2")+"/version").refused("Forbidden", "clusters/proxy")
+	asAnn := func(path string) expect.Result { return e.host.as(e.ns).try("kubectl", "get", "--raw", path) }
+	asAnn(proxyPath("member2")+"/version").Refused("Forbidden", "clusters/proxy")
 	// kubectl would tidy this path.
 	client, err := rest.HTTPClientFor(ann.config())
-	must(t, err)
+	expect.NoError(t, err)
 	response, err := client.Get(ann.config().Host + "/../../member2/proxy/version")
-	must(t, err)
-	must(t, response.Body.Close())
+	expect.NoError(t, err)
+	expect.NoError(t, response.Body.Close())
 	if response.StatusCode != http.StatusBadRequest {
 		t.Errorf("a path that climbs gets %s", response.Status)
 	}
-	e.fleet.as(e.ns).try("kubectl", "get", "--raw", proxyPath("member1")+"/version").refused("Forbidden", "fleets/proxy")
-	e.impersonatorCan(e.member1, "impersonate", "users/"+e.ns).is("yes")
-	e.impersonatorCan(e.member1, "impersonate", "users/stranger").is("no")
-	e.impersonatorCan(e.member1, "impersonate", "groups/unlisted").is("no")
-	e.impersonatorCan(e.member1, "get", "secrets").is("no")
-	e.impersonatorCan(e.member2, "impersonate", "serviceaccounts/robot").is("no")
+	e.fleet.as(e.ns).try("kubectl", "get", "--raw", proxyPath("member1")+"/version").Refused("Forbidden", "fleets/proxy")
+	e.impersonatorCan(e.member1, "impersonate", "users/"+e.ns).Is("yes")
+	e.impersonatorCan(e.member1, "impersonate", "users/stranger").Is("no")
+	e.impersonatorCan(e.member1, "impersonate", "groups/unlisted").Is("no")
+	e.impersonatorCan(e.member1, "get", "secrets").Is("no")
+	e.impersonatorCan(e.member2, "impersonate", "serviceaccounts/robot").Is("no")
 
 	e.host.kubectl("delete", "clusterrolebinding", e.ns+"-whole")
-	e.impersonatorCan(e.member1, "impersonate", "users/"+e.ns).becomes("no")
-	asAnn(proxyPath("member1") + "/version").refused("Forbidden")
+	e.impersonatorCan(e.member1, "impersonate", "users/"+e.ns).Becomes("no")
+	asAnn(proxyPath("member1") + "/version").Refused("Forbidden")
 }
 
 func TestAGroupOrAnAdministratorUsesTheProxyWithoutBeingNamed(t *testing.T) {
 	e := parallel(t)
 	e.host.applyAndUndo(fmt.Sprintf(proxyRole, "member2"))
 	e.bindOnHost(e.ns, "--group", e.ns)
-	e.host.as("bob", e.ns, "unlisted").through("member2").whoami().becomes("bob " + e.ns + " system:authenticated")
-	e.host.as("root", "system:masters").through("member3").whoami().is("skein:administrator system:masters system:authenticated")
-	e.fleet.through("member3").whoami().is("admin system:masters system:authenticated")
+	e.host.as("bob", e.ns, "unlisted").through("member2").whoami().Becomes("bob " + e.ns + " system:authenticated")
+	e.host.as("root", "system:masters").through("member3").whoami().Is("skein:administrator system:masters system:authenticated")
+	e.fleet.through("member3").whoami().Is("admin system:masters system:authenticated")
 }
 
 func TestTheProxyStreams(t *testing.T) {
@@ -142,7 +144,7 @@ func TestAProxiedWatchOutlivesTheRequestTimeOut(t *testing.T) {
 		began := time.Now()
 		events, err := server.through("member1").kubeClient().CoreV1().RESTClient().Get().Namespace(e.ns).Resource("serviceaccounts").
 			Param("watch", "true").Param("timeout", "1s").Param("timeoutSeconds", "3").DoRaw(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		if lasted := time.Since(began); lasted < 3*time.Second || !strings.Contains(string(events), "ADDED") {
 			t.Errorf("the watch on %s ended after %s, with %s", server.name, lasted, events)
 		}
@@ -151,14 +153,14 @@ func TestAProxiedWatchOutlivesTheRequestTimeOut(t *testing.T) {
 
 func TestASimulatedKubeletAnswersOnlyItsAPIServer(t *testing.T) {
 	e := parallel(t)
-	e.member1.field("node/node-0", ".status.addresses[*].address").is("127.0.0.1")
-	kubelet := "https://127.0.0.1:" + e.member1.field("node/node-0", ".status.daemonEndpoints.kubeletEndpoint.Port").read()
+	e.member1.field("node/node-0", ".status.addresses[*].address").Is("127.0.0.1")
+	kubelet := "https://127.0.0.1:" + e.member1.field("node/node-0", ".status.daemonEndpoints.kubeletEndpoint.Port").Read()
 	config := e.member1.config()
 	config.Host, config.Insecure, config.CAData = kubelet, true, nil
 	client, err := rest.HTTPClientFor(config)
-	must(t, err)
+	expect.NoError(t, err)
 	if response, err := client.Get(kubelet + "/containerLogs/a/b/c"); err == nil {
-		must(t, response.Body.Close())
+		expect.NoError(t, response.Body.Close())
 		t.Errorf("the kubelet answers the cluster's administrator with %s", response.Status)
 	}
 }
@@ -172,31 +174,31 @@ metadata: {name: $NS}
 rules: [{apiGroups: [cluster.karmada.io], resources: [clusters], verbs: ['*']}]`)
 	e.bindOnHost(e.ns, "--user", e.ns)
 	editor := e.host.as(e.ns)
-	patch := func(who target, spec string) result {
+	patch := func(who target, spec string) expect.Result {
 		return who.try("kubectl", "patch", "cluster", "member1", "--dry-run=server", "--type=merge", "-p", "spec: {"+spec+"}")
 	}
-	editor.prints("auth", "can-i", "patch", "clusters", "-A").becomes("yes")
-	patch(editor, "region: west").ok()
-	theirs := "{namespace: skein-system, name: " + e.host.field("cluster/member2", ".spec.secretRef.name").read() + "}"
+	editor.prints("auth", "can-i", "patch", "clusters", "-A").Becomes("yes")
+	patch(editor, "region: west").OK()
+	theirs := "{namespace: skein-system, name: " + e.host.field("cluster/member2", ".spec.secretRef.name").Read() + "}"
 	for _, spec := range []string{
 		"apiEndpoint: 'https://127.0.0.1:1'", "proxyURL: 'http://127.0.0.1:1'", "insecureSkipTLSVerification: true",
 		"secretRef: " + theirs, "secretRef: null, impersonatorSecretRef: " + theirs,
 	} {
-		patch(editor, spec).refused("the right to get its Secret")
-		patch(e.host, spec).ok()
+		patch(editor, spec).Refused("the right to get its Secret")
+		patch(e.host, spec).OK()
 	}
 	editor.tryApply(`
 apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
 metadata: {name: $NS}
-spec: {syncMode: Push, apiEndpoint: 'https://127.0.0.1:1', secretRef: `+theirs+`}`, "--dry-run=server").refused("the right to get its Secret")
+spec: {syncMode: Push, apiEndpoint: 'https://127.0.0.1:1', secretRef: `+theirs+`}`, "--dry-run=server").Refused("the right to get its Secret")
 	for _, field := range []string{"secretRef", "impersonatorSecretRef"} {
-		patch(e.host, field+": {namespace: kube-system}").refused("spec."+field+".namespace", "must be skein-system")
-		patch(e.host, field+": {name: skein-encryption-key}").refused("spec."+field, "encryption key")
+		patch(e.host, field+": {namespace: kube-system}").Refused("spec."+field+".namespace", "must be skein-system")
+		patch(e.host, field+": {name: skein-encryption-key}").Refused("spec."+field, "encryption key")
 	}
 	server := e.host.as("system:serviceaccount:skein-system:skein-apiserver")
-	server.in("skein-system").try("kubectl", "get", "secrets").refused("Forbidden")
-	server.in("kube-system").try("kubectl", "get", "secret", "any").refused("Forbidden")
+	server.in("skein-system").try("kubectl", "get", "secrets").Refused("Forbidden")
+	server.in("kube-system").try("kubectl", "get", "secret", "any").Refused("Forbidden")
 }
 
 // httpProxy returns the URL of an HTTP proxy that leads only to member, and only those who send the header Ticket.
@@ -237,27 +239,27 @@ func TestAMemberIsReachedThroughItsProxyURLOrIsNamedWithTheReason(t *testing.T) 
 	}
 	t.Cleanup(func() {
 		route("proxyURL: null, proxyHeader: null")
-		e.host.condition("cluster/member3", "Ready").becomes("True")
+		e.host.condition("cluster/member3", "Ready").Becomes("True")
 	})
 
 	route("proxyURL: '" + url + "', proxyHeader: {ticket: 'a,b'}")
 	// Nobody has used the proxy yet, so this is the controller.
-	probe{t, "whether the tunnel is used", func() string { return fmt.Sprint(connections.Load() > 0) }}.becomes("true")
+	newProbe(t, "whether the tunnel is used", func() string { return fmt.Sprint(connections.Load() > 0) }).Becomes("true")
 	before := connections.Load()
-	e.host.try("skein", "exec", "web", "-n", e.ns, "--clusters=member3", "--", "hello").ok().says("hello")
+	e.host.try("skein", "exec", "web", "-n", e.ns, "--clusters=member3", "--", "hello").OK().Says("hello")
 	if connections.Load() == before {
 		t.Error("the proxy went past the tunnel")
 	}
 
 	route("proxyHeader: null")
-	e.host.try("skein", "get", "nodes").refused("member1", "member2", "member3: ", "Proxy Authentication Required", "no result from member3")
+	e.host.try("skein", "get", "nodes").Refused("member1", "member2", "member3: ", "Proxy Authentication Required", "no result from member3")
 }
 
 func TestAPullMemberWithNoTunnelIsReachedAtItsEndpoint(t *testing.T) {
 	e := serial(t)
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: e.ns}, Spec: clusterv1alpha1.ClusterSpec{SyncMode: clusterv1alpha1.Pull}}
 	_, err := e.host.skeinClient().ClusterV1alpha1().Clusters().Create(t.Context(), cluster, metav1.CreateOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	works := e.fleet.in(clusterv1alpha1.ExecutionNamespace(e.ns))
 	t.Cleanup(func() {
 		e.host.kubectl("delete", "cluster", e.ns, "--wait=false")
@@ -265,17 +267,19 @@ func TestAPullMemberWithNoTunnelIsReachedAtItsEndpoint(t *testing.T) {
 		for work := range strings.FieldsSeq(works.kubectl("get", "works", "-o", "name")) {
 			works.try("kubectl", "patch", work, "--type=merge", "-p", "metadata: {finalizers: null}")
 		}
-		e.host.field("cluster/"+e.ns, ".kind").becomes("-")
+		e.host.field("cluster/"+e.ns, ".kind").Becomes("-")
 	})
-	version := func(name string) result { return e.host.try("kubectl", "get", "--raw", proxyPath(name)+"/version") }
-	version(e.ns).refused("its agent has no tunnel open")
-	version("nowhere").refused("NotFound", `"nowhere"`)
+	version := func(name string) expect.Result {
+		return e.host.try("kubectl", "get", "--raw", proxyPath(name)+"/version")
+	}
+	version(e.ns).Refused("its agent has no tunnel open")
+	version("nowhere").Refused("NotFound", `"nowhere"`)
 
 	// member1 stands in for the member.
 	e.host.kubectl("patch", "cluster", e.ns, "--type=merge", "-p", fmt.Sprintf("spec: {apiEndpoint: '%s', impersonatorSecretRef: %s}",
-		e.member1.config().Host, e.host.field("cluster/member1", ".spec.impersonatorSecretRef").read()))
-	version(e.ns).ok().says("gitVersion")
-	works.field("work/skein-impersonator", ".spec.workload.manifests[*].kind").becomes("ClusterRole ClusterRoleBinding")
+		e.member1.config().Host, e.host.field("cluster/member1", ".spec.impersonatorSecretRef").Read()))
+	version(e.ns).OK().Says("gitVersion")
+	works.field("work/skein-impersonator", ".spec.workload.manifests[*].kind").Becomes("ClusterRole ClusterRoleBinding")
 	e.host.kubectl("patch", "cluster", e.ns, "--type=merge", "-p", "spec: {impersonatorSecretRef: null}")
-	works.field("work/skein-impersonator", ".metadata.deletionGracePeriodSeconds").becomes("0")
+	works.field("work/skein-impersonator", ".metadata.deletionGracePeriodSeconds").Becomes("0")
 }

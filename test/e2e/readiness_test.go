@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const shopPolicy = `
@@ -22,33 +24,33 @@ spec:
 func TestTheManualsWaitsPassOnlyOnceAnEditHasArrived(t *testing.T) {
 	e := parallel(t)
 	config, err := clientcmd.LoadFromFile(e.fleet.kubeconfig)
-	must(t, err)
+	expect.NoError(t, err)
 	config.Contexts[config.CurrentContext].Namespace = e.ns
 	dir := t.TempDir()
-	must(t, clientcmd.WriteToFile(*config, filepath.Join(dir, "fleet")))
+	expect.NoError(t, clientcmd.WriteToFile(*config, filepath.Join(dir, "fleet")))
 	e.fleet.apply(shopPolicy)
 	e.fleet.createDeployment("web", 1)
 	e.fleet.kubectl("create", "configmap", "settings", "--from-literal=v=1")
 	for i, waits := range codeBlocks(t, "docs/readiness.md", "sh") {
 		image := "app:" + strings.Repeat("2", i+1)
 		shell(t, dir, "export KUBECONFIG=fleet\nkubectl set image deployment/web app="+image+"\n"+waits)
-		e.across("deployment/web", ".spec.template.spec.containers[0].image").is(image + " " + image + " -")
+		e.across("deployment/web", ".spec.template.spec.containers[0].image").Is(image + " " + image + " -")
 	}
 
 	e.fleet.apply(shopPolicy + "  suspension: {dispatchingOnClusters: {clusterNames: [member2]}}")
 	e.fleet.skein("wait", "-n", e.ns, "pp/shop", "--timeout=90s")
 	e.fleet.kubectl("patch", "configmap/settings", "-p", `data: {v: "2"}`)
 	for _, name := range []string{"configmap/settings", "pp/shop"} {
-		e.fleet.try("skein", "wait", "-n", e.ns, name, "--for=applied", "--timeout=3s").refused("not applied in time")
+		e.fleet.try("skein", "wait", "-n", e.ns, name, "--for=applied", "--timeout=3s").Refused("not applied in time")
 	}
-	e.fleet.condition("pp/shop", "Ready").comesToContain("False")
+	e.fleet.condition("pp/shop", "Ready").ComesToContain("False")
 	e.fleet.apply(shopPolicy)
 	e.fleet.skein("wait", "-n", e.ns, "cm/settings", "--timeout=90s")
-	e.across("configmap/settings", ".data.v").is("2 2 -")
+	e.across("configmap/settings", ".data.v").Is("2 2 -")
 
-	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/absent").refused("not found")
-	e.fleet.try("skein", "wait", "-n", e.ns, "deployment", "web").refused("KIND/NAME")
-	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/web", "--for=done").refused("--for", "ready or applied")
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/absent").Refused("not found")
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment", "web").Refused("KIND/NAME")
+	e.fleet.try("skein", "wait", "-n", e.ns, "deployment/web", "--for=done").Refused("--for", "ready or applied")
 }
 
 func TestHelmWaitsForAConfigMapThatAMemberRefuses(t *testing.T) {
@@ -57,7 +59,7 @@ func TestHelmWaitsForAConfigMapThatAMemberRefuses(t *testing.T) {
 
 func helmWaitsForARefusedConfigMap(t *testing.T, e *env, h helm) {
 	chart := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	expect.NoError(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
 	for name, content := range map[string]string{
 		"Chart.yaml":              "{apiVersion: v2, name: kiosk, version: 1.0.0}",
 		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {mode: new}",
@@ -70,42 +72,42 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: app, image: app, envFrom: [{configMapRef: {name: settings}}]}]}`,
 	} {
-		must(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
+		expect.NoError(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
 	}
 	e.member2.awaitNamespace()
 	e.member2.kubectl("create", "configmap", "settings", "--from-literal=mode=old")
 	e.fleet.apply(shopPolicy)
 	h.run(e.fleet, "install", "kiosk", chart)
-	e.fleet.field("deployment/web", ".status.readyReplicas").becomes("1")
-	e.fleet.field("resourcebinding/web-deployment", ".status.aggregatedStatus[*].health").becomes("Healthy Unknown")
+	e.fleet.field("deployment/web", ".status.readyReplicas").Becomes("1")
+	e.fleet.field("resourcebinding/web-deployment", ".status.aggregatedStatus[*].health").Becomes("Healthy Unknown")
 	h.timesOut(e.fleet, "Deployment", "upgrade", "kiosk", chart, "--timeout=3s")
-	e.fleet.try("skein", "explain", "-n", e.ns, "deployment/web").ok().says("member2", "/settings is not applied there")
+	e.fleet.try("skein", "explain", "-n", e.ns, "deployment/web").OK().Says("member2", "/settings is not applied there")
 
 	e.member2.kubectl("delete", "configmap", "settings")
 	h.run(e.fleet, "upgrade", "kiosk", chart, "--wait", "--timeout=90s")
-	e.member2.field("configmap/settings", ".data.mode").is("new")
+	e.member2.field("configmap/settings", ".data.mode").Is("new")
 }
 
 func TestHelmWaitsForAnUpgradeThatChangesOnlyAConfigMap(t *testing.T) {
 	e, chart := parallel(t), t.TempDir()
-	must(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	expect.NoError(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
 	for name, content := range map[string]string{
 		"Chart.yaml":              "{apiVersion: v2, name: kiosk, version: 1.0.0}",
 		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  mode: {{ .Values.mode }}",
 	} {
-		must(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
+		expect.NoError(t, os.WriteFile(filepath.Join(chart, name), []byte(content), 0o600))
 	}
 	modes := e.across("configmap/settings", ".data.mode")
 	e.fleet.apply(shopPolicy)
 	helm4.run(e.fleet, "install", "kiosk", chart, "--set=mode=a", "--wait", "--timeout=90s")
-	modes.is("a a -")
+	modes.Is("a a -")
 	helm4.run(e.fleet, "upgrade", "kiosk", chart, "--set=mode=b", "--wait", "--timeout=90s")
-	modes.is("b b -")
+	modes.Is("b b -")
 
 	e.fleet.kubectl("patch", "pp/shop", "--type=merge", "-p", "spec: {suspension: {dispatchingOnClusters: {clusterNames: [member2]}}}")
-	e.fleet.field("resourcebinding/settings-configmap", ".spec.suspension.dispatchingOnClusters.clusterNames[0]").becomes("member2")
+	e.fleet.field("resourcebinding/settings-configmap", ".spec.suspension.dispatchingOnClusters.clusterNames[0]").Becomes("member2")
 	helm4.timesOut(e.fleet, "ConfigMap", "upgrade", "kiosk", chart, "--set=mode=c", "--timeout=10s")
-	modes.becomes("c b -")
+	modes.Becomes("c b -")
 	helm4.run(e.fleet, "uninstall", "kiosk", "--wait", "--timeout=90s")
 }
 
@@ -116,8 +118,8 @@ func TestAWaitOnAWildcardOutlastsACRDThatIsDeletedMeanwhile(t *testing.T) {
   spec: {resourceSelectors: [{apiVersion: "*", kind: "*", labelSelector: {matchLabels: {app: shop}}}], ` + to("member1") + `}}`)
 	wait := e.fleet.command(t.Context(), "skein", "wait", "propagationpolicy/all", "-n", e.ns, "--timeout=120s")
 	stderr, err := wait.StderrPipe()
-	must(t, err)
-	must(t, wait.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, wait.Start())
 	lines := bufio.NewScanner(stderr)
 	for lines.Scan() && !strings.Contains(lines.Text(), "it claims no template") { // By then it has read which kinds there are.
 		t.Log(lines.Text())
@@ -128,13 +130,13 @@ func TestAWaitOnAWildcardOutlastsACRDThatIsDeletedMeanwhile(t *testing.T) {
 	for lines.Scan() {
 		t.Log(lines.Text())
 	}
-	must(t, wait.Wait())
-	e.holders("configmap/settings").is("member1")
+	expect.NoError(t, wait.Wait())
+	e.holders("configmap/settings").Is("member1")
 }
 
 func TestPodsReasonsComeFromAPullMemberToo(t *testing.T) {
 	e := private(t)
-	e.demo("up", "--members=1", "--pull=1").ok()
+	e.demo("up", "--members=1", "--pull=1").OK()
 	e.propagate("apps/v1", "Deployment", "placement: {}")
 	e.fleet.apply(`
 apiVersion: policy.karmada.io/v1alpha1
@@ -147,7 +149,7 @@ spec:
 	e.fleet.kubectl("create", "deployment", "crashing", "--image=crashing")
 	e.fleet.kubectl("create", "deployment", "leaking", "--image=leaking")
 	e.fleet.createDeployment("huge", 1)
-	e.member1.field("deployment/huge", ".spec.replicas").becomes("1")
+	e.member1.field("deployment/huge", ".spec.replicas").Becomes("1")
 	e.fleet.kubectl("set", "resources", "deployment/huge", "--requests=cpu=10000")
 
 	for name, words := range map[string][]string{
@@ -156,9 +158,9 @@ spec:
 		"leaking":  {"OOMKilled"},
 		"huge":     {"Unschedulable", "nodes are available"},
 	} {
-		e.fleet.field("resourcebinding/"+name+"-deployment", ".status.aggregatedStatus[0].healthReason").becomes(words[0])
-		e.fleet.events(name).comesToContain(words[0])
-		e.fleet.try("skein", "explain", "-n", e.ns, "deployment/"+name).ok().says(words...)
-		e.fleet.try("skein", "status", "-n", e.ns).ok().says(words...)
+		e.fleet.field("resourcebinding/"+name+"-deployment", ".status.aggregatedStatus[0].healthReason").Becomes(words[0])
+		e.fleet.events(name).ComesToContain(words[0])
+		e.fleet.try("skein", "explain", "-n", e.ns, "deployment/"+name).OK().Says(words...)
+		e.fleet.try("skein", "status", "-n", e.ns).OK().Says(words...)
 	}
 }

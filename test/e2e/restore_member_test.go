@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // snapshot copies the directories of a process or cluster, which it stops for that, and returns what puts them back.
@@ -14,33 +16,34 @@ import (
 func (e *env) snapshot(name string, dirs ...string) (putBack func()) {
 	e.t.Helper()
 	saved := e.t.TempDir()
-	e.demo("stop", name).ok()
+	e.demo("stop", name).OK()
 	for _, dir := range dirs {
-		must(e.t, exec.CommandContext(e.t.Context(), "cp", "-a", dir, saved).Run())
+		expect.NoError(e.t, exec.CommandContext(e.t.Context(), "cp", "-a", dir, saved).Run())
 	}
 	return func() {
 		e.t.Helper()
-		e.demo("stop", name).ok()
+		e.demo("stop", name).OK()
 		for _, dir := range dirs {
-			must(e.t, os.RemoveAll(dir))
-			must(e.t, exec.CommandContext(e.t.Context(), "cp", "-a", filepath.Join(saved, filepath.Base(dir)), dir).Run())
+			expect.NoError(e.t, os.RemoveAll(dir))
+			expect.NoError(e.t, exec.CommandContext(e.t.Context(), "cp", "-a", filepath.Join(saved, filepath.Base(dir)), dir).Run())
 		}
 	}
 }
 
 // inBoth reads something in the two members of a private demo, as "a|b".
-func (e *env) inBoth(jsonPath string, args ...string) probe {
-	return probe{t: e.t, what: fmt.Sprint(args, " in the members"), read: func() string {
+func (e *env) inBoth(jsonPath string, args ...string) expect.Probe {
+	return newProbe(e.t, fmt.Sprint(args, " in the members"), func() string {
 		get := append([]string{"get", "--ignore-not-found", "-o", "jsonpath=" + jsonPath}, args...)
-		return e.member1.prints(get...).read() + "|" + e.member2.prints(get...).read()
-	}}
+		return e.member1.prints(get...).Read() + "|" + e.member2.prints(get...).Read()
+	})
+
 }
 
 // One member is pushed to and the other pulls.
 func TestAMemberThatGoesBackInTimeIsRepaired(t *testing.T) {
 	t.Parallel()
 	e := private(t)
-	e.demo("up", "--members=2", "--pull=1").ok()
+	e.demo("up", "--members=2", "--pull=1").OK()
 	e.propagate("v1", "ConfigMap", "placement: {}")
 	e.propagate("v1", "Secret", "placement: {}, driftPolicy: Report")
 	e.fleet.kubectl("create", "configmap", "shrunk", "--from-literal=a=1", "--from-literal=b=1")
@@ -48,8 +51,8 @@ func TestAMemberThatGoesBackInTimeIsRepaired(t *testing.T) {
 	e.fleet.kubectl("create", "secret", "generic", "grown", "--from-literal=a=1")
 	names := e.inBoth("{.items[*].metadata.name}", "configmaps", "--selector=karmada.io/managed")
 	shrunk, grown := e.inBoth("{.data.b}", "configmap/shrunk"), e.inBoth("{.data.b}", "secret/grown")
-	names.becomes("deleted shrunk|deleted shrunk")
-	e.inBoth("{.data.a}", "secret/grown").becomes("MQ==|MQ==")
+	names.Becomes("deleted shrunk|deleted shrunk")
+	e.inBoth("{.data.a}", "secret/grown").Becomes("MQ==|MQ==")
 
 	putBack := map[string]func(){}
 	for _, name := range []string{"member1", "member2"} {
@@ -67,17 +70,17 @@ func TestAMemberThatGoesBackInTimeIsRepaired(t *testing.T) {
 	e.fleet.kubectl("patch", "secret/grown", "-p", `{"data":{"b":"Mg=="}}`)
 	e.fleet.kubectl("delete", "configmap", "deleted")
 	e.fleet.kubectl("create", "configmap", "later")
-	names.becomes("later shrunk|later shrunk")
-	shrunk.becomes("|")
-	grown.becomes("Mg==|Mg==")
+	names.Becomes("later shrunk|later shrunk")
+	shrunk.Becomes("|")
+	grown.Becomes("Mg==|Mg==")
 
 	for name, restore := range putBack {
 		restore()
 		e.start(name)
 	}
-	names.becomes("deleted later shrunk|deleted later shrunk")
-	shrunk.becomes("|")
-	grown.becomes("Mg==|Mg==")
+	names.Becomes("deleted later shrunk|deleted later shrunk")
+	shrunk.Becomes("|")
+	grown.Becomes("Mg==|Mg==")
 	e.awaitReview("ConfigMap default deleted")
-	e.host.condition("fleet/default", "DeletionsHeld").is("")
+	e.host.condition("fleet/default", "DeletionsHeld").Is("")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/claim"
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // builtInResources returns all that the fleet endpoint serves but Skein's own kinds, custom resources, and the reviews that anyone may make.
@@ -56,7 +57,7 @@ func TestSkeinsRolesGrantTheBuiltInKindsThatKubernetesOwnDo(t *testing.T) {
 		e.host.undo("delete", "clusterrolebinding", user+"-everywhere")
 		review, err := e.fleet.as(user).kubeClient().AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(),
 			&authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: e.ns}}, metav1.CreateOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		var granted []rbacv1.PolicyRule
 		for _, rule := range review.Status.ResourceRules {
 			granted = append(granted, rbacv1.PolicyRule{APIGroups: rule.APIGroups, Resources: rule.Resources, Verbs: rule.Verbs})

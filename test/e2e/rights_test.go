@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
@@ -33,7 +34,7 @@ func (c target) can(question string) string {
 			Namespace: c.ns, Verb: words[0], Group: resource.Group, Resource: resource.Resource, Subresource: subresource, Name: words[2],
 		}},
 	}, metav1.CreateOptions{})
-	must(c.t, err)
+	expect.NoError(c.t, err)
 	if review.Status.Allowed {
 		return "yes"
 	}
@@ -49,7 +50,7 @@ func TestAnEditorWorksInOneNamespaceAlone(t *testing.T) {
 	fleet.kubectl("scale", "deployment/web", "--replicas", "3")
 	fleet.apply(idlePolicy)
 	e.host.as(user).kubectl("delete", "pp", "idle")
-	fleet.try("kubectl", "auth", "whoami").ok().says(user)
+	fleet.try("kubectl", "auth", "whoami").OK().Says(user)
 
 	chart := t.TempDir() + "/chart"
 	fleet.helm("create", chart)
@@ -58,9 +59,9 @@ func TestAnEditorWorksInOneNamespaceAlone(t *testing.T) {
 	fleet.helm("uninstall", "app", "--wait")
 
 	elsewhere := fleet.in("default")
-	elsewhere.try("kubectl", "get", "deployments").refused("Forbidden", `"deployments.apps" in API group "templates.fleet.skein.dev"`)
-	elsewhere.tryApply(idlePolicy).refused("Forbidden")
-	fleet.try("kubectl", "create", "namespace", e.ns+"-more").refused("Forbidden", "restricted.fleet.skein.dev")
+	elsewhere.try("kubectl", "get", "deployments").Refused("Forbidden", `"deployments.apps" in API group "templates.fleet.skein.dev"`)
+	elsewhere.tryApply(idlePolicy).Refused("Forbidden")
+	fleet.try("kubectl", "create", "namespace", e.ns+"-more").Refused("Forbidden", "restricted.fleet.skein.dev")
 }
 
 func TestWithoutFleetAccessAnEditorReachesNothing(t *testing.T) {
@@ -69,8 +70,8 @@ func TestWithoutFleetAccessAnEditorReachesNothing(t *testing.T) {
 	deployments := "/apis/apps/v1/namespaces/" + e.ns + "/deployments"
 
 	for _, server := range []target{e.host, e.direct("")} {
-		server.as(user).try("kubectl", "get", "--raw", fleetv1alpha1.ProxyPath+deployments).refused("Forbidden", "fleets/proxy")
-		server.as(user).tryApply(idlePolicy).refused("Forbidden", "skein-user")
+		server.as(user).try("kubectl", "get", "--raw", fleetv1alpha1.ProxyPath+deployments).Refused("Forbidden", "fleets/proxy")
+		server.as(user).tryApply(idlePolicy).Refused("Forbidden", "skein-user")
 		server.as(user).kubectl("get", "pp")
 	}
 }
@@ -90,11 +91,11 @@ metadata: {name: $NS}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}
 subjects: [{kind: User, name: ` + user + `}]`)
 	fleet := e.direct(fleetv1alpha1.ProxyPath).as(user)
-	fleet.prints("auth", "can-i", "watch", "configmaps").becomes("yes")
+	fleet.prints("auth", "can-i", "watch", "configmaps").Becomes("yes")
 
 	fleet.kubectl("create", "configmap", "kept")
-	fleet.try("kubectl", "delete", "configmap", "kept").refused(`"delete" on fleets/proxy`)
-	fleet.try("kubectl", "auth", "can-i", "delete", "configmaps").refused("no - ", "fleets/proxy")
+	fleet.try("kubectl", "delete", "configmap", "kept").Refused(`"delete" on fleets/proxy`)
+	fleet.try("kubectl", "auth", "can-i", "delete", "configmaps").Refused("no - ", "fleets/proxy")
 	list := fleet.kubectl("auth", "can-i", "--list")
 	if !regexp.MustCompile(`(?m)^deployments.apps .*\[create get list watch\]$`).MatchString(list) || strings.Contains(list, "delete") || strings.Contains(list, "rolebindings") {
 		t.Errorf("can-i --list:\n%s", list)
@@ -120,16 +121,16 @@ subjects: [{kind: ServiceAccount, name: robot, namespace: $NS}]`)
 	e.host.kubectl("create", "serviceaccount", "robot")
 	robot := e.direct(fleetv1alpha1.ProxyPath)
 	config, err := clientcmd.LoadFromFile(robot.kubeconfig)
-	must(t, err)
+	expect.NoError(t, err)
 	for name := range config.AuthInfos {
 		config.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: e.host.kubectl("create", "token", "robot")}
 	}
-	must(t, clientcmd.WriteToFile(*config, robot.kubeconfig))
-	robot.prints("auth", "can-i", "list", "configmaps").becomes("yes")
+	expect.NoError(t, clientcmd.WriteToFile(*config, robot.kubeconfig))
+	robot.prints("auth", "can-i", "list", "configmaps").Becomes("yes")
 
 	const secrets = "/api/v1/secrets"
-	robot.as("admin", "system:masters").try("kubectl", "get", "--raw", secrets).refused("cannot impersonate")
-	robot.as("colleague").try("kubectl", "get", "--raw", secrets).refused(`User "colleague" cannot list`, "skein-user")
+	robot.as("admin", "system:masters").try("kubectl", "get", "--raw", secrets).Refused("cannot impersonate")
+	robot.as("colleague").try("kubectl", "get", "--raw", secrets).Refused(`User "colleague" cannot list`, "skein-user")
 }
 
 func TestEachRoleGrantsItsShareAndNoneWritesWhatSkeinOwns(t *testing.T) {
@@ -184,11 +185,11 @@ metadata: {name: $NS}
 rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`)
 	e.fleet.kubectl("create", "rolebinding", "all", "--clusterrole", e.ns, "--user", viewer, "--user", admin)
 
-	e.fleet.as(viewer).try("kubectl", "get", "secrets").refused("Forbidden")
-	e.host.as(viewer).try("kubectl", "get", "secrets").refused("Forbidden")
+	e.fleet.as(viewer).try("kubectl", "get", "secrets").Refused("Forbidden")
+	e.host.as(viewer).try("kubectl", "get", "secrets").Refused("Forbidden")
 
 	fleet := e.fleet.as(admin)
-	fleet.try("kubectl", "create", "rolebinding", "more", "--clusterrole", e.ns, "--user", "friend").refused(`must grant "bind"`)
+	fleet.try("kubectl", "create", "rolebinding", "more", "--clusterrole", e.ns, "--user", "friend").Refused(`must grant "bind"`)
 	fleet.kubectl("create", "rolebinding", "editors", "--clusterrole", "edit", "--user", "friend")
 	fleet.kubectl("create", "role", "reader", "--verb", "get", "--resource", "pods")
 	fleet.kubectl("create", "rolebinding", "readers", "--role", "reader", "--user", "friend")
@@ -208,15 +209,15 @@ spec:
 	}
 	recorded := e.fleet.field("overridepolicy/o", `.metadata.annotations.fleet\.skein\.dev/may-override`)
 
-	editor.tryApply(override("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role}", "editor")).refused("spec.resourceSelectors[0]", "any Role")
-	admin.tryApply(override("{apiVersion: v1, kind: ResourceQuota}", "admin")).refused("any ResourceQuota")
-	editor.tryApply(override("{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice}", "editor")).refused("any EndpointSlice")
+	editor.tryApply(override("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role}", "editor")).Refused("spec.resourceSelectors[0]", "any Role")
+	admin.tryApply(override("{apiVersion: v1, kind: ResourceQuota}", "admin")).Refused("any ResourceQuota")
+	editor.tryApply(override("{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice}", "editor")).Refused("any EndpointSlice")
 
 	const rbac = "Role.rbac.authorization.k8s.io,RoleBinding.rbac.authorization.k8s.io"
 	admin.apply(override("", "admin"))
-	recorded.is(rbac)
+	recorded.Is(rbac)
 	editor.kubectl("annotate", "overridepolicy/o", "--overwrite", "fleet.skein.dev/may-override=ResourceQuota")
-	recorded.is(rbac)
+	recorded.Is(rbac)
 	editor.apply(override("", "editor"))
-	recorded.is("")
+	recorded.Is("")
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 )
 
 // stage applies a RolloutPolicy for every Deployment, ConfigMap and Secret named name. terms is the rest of its spec.
-func (c target) stage(name, terms string) result {
+func (c target) stage(name, terms string) expect.Result {
 	c.t.Helper()
 	return c.apply(strings.ReplaceAll(`
 apiVersion: fleet.skein.dev/v1alpha1
@@ -32,12 +34,12 @@ spec: {resourceSelectors: [
 }
 
 // progress reads as "Progressing 2 1 1": the phase, and each cluster's revision.
-func (e *env) progress(policy string) probe {
+func (e *env) progress(policy string) expect.Probe {
 	return e.fleet.field("rolloutpolicy/"+policy, ".status.phase} {.status.clusters[*].revision")
 }
 
 // rollout runs `skein rollout ARGS` in the test's namespace.
-func (c target) rollout(args ...string) result {
+func (c target) rollout(args ...string) expect.Result {
 	return c.try("skein", append([]string{"rollout", "--namespace", c.ns}, args...)...)
 }
 
@@ -55,37 +57,37 @@ func TestARolloutOfABrokenImageReachesOnlyTheCanaryAndIsRolledBack(t *testing.T)
 	e.propagateEverywhere("apps/v1 Deployment")
 	e.fleet.kubectl("rollout", "status", "deployment/web")
 	generations := e.across("deployment/web", ".metadata.generation")
-	before := generations.read()
+	before := generations.Read()
 	e.fleet.stage("web", "onFailure: Rollback, stages: [{name: canary, clusters: {clusterNames: [member1]}, deadlineSeconds: 5}, {name: moon, clusters: {labelSelector: {matchLabels: {site: moon}}}}]").
-		says("spec.stages[1]: matches no cluster")
-	e.fleet.rollout("status", "web").ok().says("revision 1: Complete", "is in stage moon")
-	generations.is(before)
+		Says("spec.stages[1]: matches no cluster")
+	e.fleet.rollout("status", "web").OK().Says("revision 1: Complete", "is in stage moon")
+	generations.Is(before)
 
 	e.fleet.kubectl("set", "image", "deployment/web", "app=registry.example/app:broken")
-	e.fleet.rollout("status", "deployment/web").refused("Updating member1", "RolledBack", "member1 missed its deadline of 5s")
-	e.across("deployment/web", image).becomes("registry.example/app:1 registry.example/app:1 registry.example/app:1")
+	e.fleet.rollout("status", "deployment/web").Refused("Updating member1", "RolledBack", "member1 missed its deadline of 5s")
+	e.across("deployment/web", image).Becomes("registry.example/app:1 registry.example/app:1 registry.example/app:1")
 	// A member keeps a ReplicaSet for each image that it has ever been sent.
 	for i, member := range e.members() {
 		if ever := member.kubectl("get", "replicasets", "-o", "jsonpath={.items[*]"+image+"}"); strings.Contains(ever, "broken") != (i == 0) {
 			t.Errorf("%s has run %s", member.name, ever)
 		}
 	}
-	e.fleet.field("deployment/web", image).is("registry.example/app:broken")
-	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).ok().says("RolledBack", "member2: A rollout keeps it at revision 1")
+	e.fleet.field("deployment/web", image).Is("registry.example/app:broken")
+	e.fleet.try("skein", "explain", "deployment/web", "-n", e.ns).OK().Says("RolledBack", "member2: A rollout keeps it at revision 1")
 
 	// Scaling and repairs do not wait, and keep to the revision.
 	e.fleet.kubectl("scale", "deployment/web", "--replicas=2")
 	e.member2.kubectl("delete", "deployment/web")
-	e.across("deployment/web", ".status.readyReplicas").becomes("2 2 2")
-	e.member2.field("deployment/web", image).is("registry.example/app:1")
-	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=90s").refused("exceeded its progress deadline")
-	e.progress("web").is("RolledBack 1 1 1")
+	e.across("deployment/web", ".status.readyReplicas").Becomes("2 2 2")
+	e.member2.field("deployment/web", image).Is("registry.example/app:1")
+	e.fleet.try("kubectl", "rollout", "status", "deployment/web", "--timeout=90s").Refused("exceeded its progress deadline")
+	e.progress("web").Is("RolledBack 1 1 1")
 
-	e.fleet.rollout("undo", "web", "--to-revision=7").refused("no revision 7", "[1, 2]")
-	e.fleet.rollout("undo", "web").ok()
-	e.fleet.rollout("status", "web").ok().says("revision 3: Complete")
+	e.fleet.rollout("undo", "web", "--to-revision=7").Refused("no revision 7", "[1, 2]")
+	e.fleet.rollout("undo", "web").OK()
+	e.fleet.rollout("status", "web").OK().Says("revision 3: Complete")
 	e.fleet.kubectl("rollout", "status", "deployment/web")
-	e.fleet.field("deployment/web", ".spec.replicas} {"+image).is("2 registry.example/app:1")
+	e.fleet.field("deployment/web", ".spec.replicas} {"+image).Is("2 registry.example/app:1")
 }
 
 func TestARolloutWaitsForApprovalSurvivesAKillAndCompletes(t *testing.T) {
@@ -94,23 +96,23 @@ func TestARolloutWaitsForApprovalSurvivesAKillAndCompletes(t *testing.T) {
 	e.fleet.kubectl("create", "configmap", "late", "--from-literal=v=1")
 	e.fleet.stage("web", awaitApproval)
 	e.propagateEverywhere("apps/v1 Deployment", "v1 ConfigMap")
-	e.progress("web").becomes("Complete 1 1 1")
+	e.progress("web").Becomes("Complete 1 1 1")
 	e.fleet.kubectl("set", "image", "deployment/web", "app=app:2")
-	e.progress("web").becomes("AwaitingApproval 2 1 1")
-	e.across("configmap/late", ".data.v").becomes("1 1 1")
+	e.progress("web").Becomes("AwaitingApproval 2 1 1")
+	e.across("configmap/late", ".data.v").Becomes("1 1 1")
 
 	e.kill("hub-controller")
 	// The next controller finds a policy and an edit at once.
 	e.fleet.stage("late", awaitApproval)
 	e.fleet.kubectl("patch", "configmap/late", "-p", `{"data": {"v": "2"}}`)
 	e.start("hub-controller")
-	e.progress("late").becomes("AwaitingApproval 2 1 1")
-	e.across("configmap/late", ".data.v").is("2 1 1")
-	e.across("deployment/web", image).is("app:2 registry.example/app:1 registry.example/app:1")
+	e.progress("late").Becomes("AwaitingApproval 2 1 1")
+	e.across("configmap/late", ".data.v").Is("2 1 1")
+	e.across("deployment/web", image).Is("app:2 registry.example/app:1 registry.example/app:1")
 
-	e.fleet.rollout("approve", "web").ok()
-	e.fleet.rollout("status", "web").ok()
-	e.across("deployment/web", image).is("app:2 app:2 app:2")
+	e.fleet.rollout("approve", "web").OK()
+	e.fleet.rollout("status", "web").OK()
+	e.across("deployment/web", image).Is("app:2 app:2 app:2")
 }
 
 func TestAHelmUpgradeIsOneRolloutThatOnlyAnApproverLetsThrough(t *testing.T) {
@@ -118,9 +120,9 @@ func TestAHelmUpgradeIsOneRolloutThatOnlyAnApproverLetsThrough(t *testing.T) {
 }
 
 func helmUpgradeIsOneRollout(t *testing.T, e *env, h helm) {
-	chart := filepath.Dir(e.file("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"))
-	must(t, os.Mkdir(chart+"/templates", 0o700))
-	must(t, os.WriteFile(chart+"/templates/all.yaml", []byte(`
+	chart := filepath.Dir(expect.TempFile(e.t, "Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"))
+	expect.NoError(t, os.Mkdir(chart+"/templates", 0o700))
+	expect.NoError(t, os.WriteFile(chart+"/templates/all.yaml", []byte(`
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: app}
@@ -145,28 +147,28 @@ spec:
 	e.propagateEverywhere("apps/v1 Deployment", "v1 Secret")
 	h.run(editor, "install", "app", chart, "--set=v=1", "--wait")
 	editor.stage("app", awaitApproval)
-	editor.rollout("status", "app").ok().says("revision 1: Complete")
+	editor.rollout("status", "app").OK().Says("revision 1: Complete")
 
 	h.timesOut(editor, "Deployment", "upgrade", "app", chart, "--set=v=2", "--timeout=8s")
-	e.progress("app").becomes("AwaitingApproval 2 1 1")
-	e.across("configmap/app", ".data.v").is("2 1 -")
+	e.progress("app").Becomes("AwaitingApproval 2 1 1")
+	e.across("configmap/app", ".data.v").Is("2 1 -")
 	e.propagateEverywhere("v1 ConfigMap")
-	e.across("configmap/app", ".data.v").becomes("2 1 1") // A newcomer gets the last good revision.
-	if waiting := viewer.rollout("status", "app", "--watch=false").says("Stage prod needs an approval of revision 2"); waiting.code != 2 {
-		t.Errorf("the status of an unfinished rollout exits with %d", waiting.code)
+	e.across("configmap/app", ".data.v").Becomes("2 1 1") // A newcomer gets the last good revision.
+	if waiting := viewer.rollout("status", "app", "--watch=false").Says("Stage prod needs an approval of revision 2"); waiting.Code != 2 {
+		t.Errorf("the status of an unfinished rollout exits with %d", waiting.Code)
 	}
-	diff := editor.rollout("diff", "app").ok().says("+      - image: app:2", `+  v: "2"`, "password: '*** (after)'").output()
+	diff := editor.rollout("diff", "app").OK().Says("+      - image: app:2", `+  v: "2"`, "password: '*** (after)'").Output()
 	if strings.Contains(diff, "hunter") || strings.Contains(diff, "aHVudGVy") {
 		t.Errorf("the diff shows a Secret:\n%s", diff)
 	}
-	viewer.rollout("diff", "app").refused("forbidden")
+	viewer.rollout("diff", "app").Refused("forbidden")
 
-	editor.rollout("approve", "app").refused("forbidden", "rolloutpolicies/approval")
-	approver.rollout("approve", "app", "--revision=1").refused("only the newest revision")
-	approver.rollout("approve", "app", "--revision=2").ok()
-	editor.rollout("status", "app").ok()
-	viewer.rollout("history", "app").ok().says("prod by " + e.ns + "-skein-view-true")
-	e.across("configmap/app", ".data.v").is("2 2 2")
+	editor.rollout("approve", "app").Refused("forbidden", "rolloutpolicies/approval")
+	approver.rollout("approve", "app", "--revision=1").Refused("only the newest revision")
+	approver.rollout("approve", "app", "--revision=2").OK()
+	editor.rollout("status", "app").OK()
+	viewer.rollout("history", "app").OK().Says("prod by " + e.ns + "-skein-view-true")
+	e.across("configmap/app", ".data.v").Is("2 2 2")
 }
 
 func TestARolloutStagesOverridesAndKeepsLargeSecrets(t *testing.T) {
@@ -189,36 +191,36 @@ spec:
 	e.propagate("v1", "Secret", to("member1"))
 	e.propagateEverywhere("v1 ConfigMap")
 	values := e.across("configmap/app", ".data.v")
-	values.becomes("old old old")
-	e.holders("secret/app").becomes("member1")
+	values.Becomes("old old old")
+	e.holders("secret/app").Becomes("member1")
 
-	e.fleet.withInput(override("changed")).try("skein", "preview", "-f", "-").says("when that cluster's stage comes")
+	e.fleet.withInput(override("changed")).try("skein", "preview", "-f", "-").Says("when that cluster's stage comes")
 	e.fleet.apply(override("changed"))
-	e.progress("app").becomes("AwaitingApproval 2 1 1")
-	values.is("changed old old")
-	e.fleet.rollout("diff", "app").ok().says("OverridePolicy", "value: changed")
-	e.fleet.rollout("undo", "app").ok().says("OverridePolicy")
-	e.fleet.rollout("status", "app").ok().says("revision 3: Complete")
-	values.is("old old old")
+	e.progress("app").Becomes("AwaitingApproval 2 1 1")
+	values.Is("changed old old")
+	e.fleet.rollout("diff", "app").OK().Says("OverridePolicy", "value: changed")
+	e.fleet.rollout("undo", "app").OK().Says("OverridePolicy")
+	e.fleet.rollout("status", "app").OK().Says("revision 3: Complete")
+	values.Is("old old old")
 	snapshots := e.fleet.prints("get", "rolloutsnapshots", "-o", "jsonpath={.items[*].spec.source.kind}")
-	snapshots.becomes("ConfigMap OverridePolicy Secret")
+	snapshots.Becomes("ConfigMap OverridePolicy Secret")
 
 	// A policy that takes over keeps what the clusters run, and so does one that goes, until the template is next edited.
 	e.fleet.apply(override("last"))
-	e.progress("app").becomes("AwaitingApproval 4 3 3")
+	e.progress("app").Becomes("AwaitingApproval 4 3 3")
 	e.fleet.applyAndUndo(`
 apiVersion: fleet.skein.dev/v1alpha1
 kind: ClusterRolloutPolicy
 metadata: {name: $NS}
 spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap, namespace: $NS}], stages: [` + approvalStage + `]}`)
-	e.fleet.field("clusterrolloutpolicy/"+e.ns, ".status.phase").becomes("AwaitingApproval")
-	e.fleet.field("rolloutpolicy/app", ".status.conditions[*].message").comesToContain("follows ClusterRolloutPolicy " + e.ns)
-	values.is("last old old")
+	e.fleet.field("clusterrolloutpolicy/"+e.ns, ".status.phase").Becomes("AwaitingApproval")
+	e.fleet.field("rolloutpolicy/app", ".status.conditions[*].message").ComesToContain("follows ClusterRolloutPolicy " + e.ns)
+	values.Is("last old old")
 	e.fleet.kubectl("delete", "rolloutpolicy/app", "clusterrolloutpolicy/"+e.ns)
-	values.stays("last old old", 3*time.Second)
+	values.Stays("last old old", 3*time.Second)
 	e.fleet.kubectl("patch", "configmap/app", "-p", `{"data": {"v": "2"}}`)
-	values.becomes("last last last")
-	snapshots.becomes("")
+	values.Becomes("last last last")
+	snapshots.Becomes("")
 }
 
 func TestAFailoverDoesNotWaitForARollout(t *testing.T) {
@@ -229,30 +231,30 @@ func TestAFailoverDoesNotWaitForARollout(t *testing.T) {
 	e.fleet.createDeployment("web", 1)
 	e.fleet.stage("web", "paused: true, "+awaitApproval)
 	e.propagate("apps/v1", "Deployment", groups)
-	e.holders("deployment/web").becomes("member2")
+	e.holders("deployment/web").Becomes("member2")
 	e.fleet.kubectl("set", "image", "deployment/web", "app=app:2")
-	e.progress("web").becomes("Paused 1")
+	e.progress("web").Becomes("Paused 1")
 
 	e.propagate("apps/v1", "Deployment", groups+", failover: {application: {decisionConditions: {tolerationSeconds: 5}}}")
-	e.across("deployment/web", image).becomes("- - registry.example/app:1")
+	e.across("deployment/web", image).Becomes("- - registry.example/app:1")
 }
 
 func TestTheManualsRolloutCommandsWork(t *testing.T) {
 	e := parallel(t)
 	config, err := clientcmd.LoadFromFile(e.fleet.kubeconfig)
-	must(t, err)
+	expect.NoError(t, err)
 	config.Contexts[config.CurrentContext].Namespace = e.ns
-	kubeconfig := e.file("kubeconfig", "")
-	must(t, clientcmd.WriteToFile(*config, kubeconfig))
+	kubeconfig := expect.TempFile(e.t, "kubeconfig", "")
+	expect.NoError(t, clientcmd.WriteToFile(*config, kubeconfig))
 
-	manual := readFile(t, filepath.Join(root, "docs", "rollouts.md"))
+	manual := expect.ReadFile(t, filepath.Join(root, "docs", "rollouts.md"))
 	block := func(language string) string {
 		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(manual)[1]
 	}
-	if !strings.HasSuffix(readFile(t, filepath.Join(root, "artifacts", "examples", "rollout.yaml")), block("yaml")) {
+	if !strings.HasSuffix(expect.ReadFile(t, filepath.Join(root, "artifacts", "examples", "rollout.yaml")), block("yaml")) {
 		t.Error("the manual's policy is not the example")
 	}
 	shell(t, root, "export KUBECONFIG="+kubeconfig+"\n"+block("sh"))
-	e.progress("web").becomes("AwaitingApproval 3 2 2")
-	e.across("deployment/web", image).is("registry.example/shop/web:1.0 registry.example/shop/web:2.0 mirror.example/shop/web:2.0")
+	e.progress("web").Becomes("AwaitingApproval 3 2 2")
+	e.across("deployment/web", image).Is("registry.example/shop/web:1.0 registry.example/shop/web:2.0 mirror.example/shop/web:2.0")
 }

@@ -19,19 +19,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	t.Parallel()
 	e := private(t)
-	e.demo("up", "--ha", "--bare", "--members=2").ok()
+	e.demo("up", "--ha", "--bare", "--members=2").OK()
 	e.fleet.kubectl("create", "configmap", "journal")
 	e.propagate("v1", "ConfigMap", to("member1", "member2"))
 	edits := keepEditing(e)
 	edits.reach(e.member1, e.member2)
 
 	for _, name := range []string{"hub-apiserver", "hub-apiserver2", "hub-store1", "hub-controller"} {
-		must(t, syscall.Kill(e.pid(name), syscall.SIGKILL))
+		expect.NoError(t, syscall.Kill(e.pid(name), syscall.SIGKILL))
 		edits.reach(e.fleet, e.member1, e.member2)
 		if name == "hub-apiserver" {
 			e.start(name)
@@ -44,12 +46,12 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	east, west := e.runController("--cluster-selector=side=east"), e.runController("--cluster-selector=side=west", "--leader-elect-lease-duration=8s")
 	heldBy := func(member string, by controllerProcess) {
 		t.Helper()
-		e.host.in("skein-system").field("lease/skein-member-"+member, ".spec.holderIdentity").comesToContain(by.probes)
+		e.host.in("skein-system").field("lease/skein-member-"+member, ".spec.holderIdentity").ComesToContain(by.probes)
 		edits.reach(e.member1, e.member2)
 	}
 	heldBy("member1", east)
 	heldBy("member2", west)
-	if metrics := e.metrics(east.metrics).read(); !strings.Contains(metrics, `controller="execution"`) || strings.Contains(metrics, `controller="placement"`) {
+	if metrics := e.metrics(east.metrics).Read(); !strings.Contains(metrics, `controller="execution"`) || strings.Contains(metrics, `controller="placement"`) {
 		t.Errorf("a split should run the members' controllers and no others:\n%s", metrics)
 	}
 
@@ -59,22 +61,22 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 	// A frozen owner cannot let go, and wakes with a backlog of edits that are out of date. It is frozen between two writes,
 	// since one that has passed the Lease's check may arrive late, as the manual says.
 	t.Cleanup(func() { _ = west.process.Signal(syscall.SIGCONT) })
-	edits.betweenEdits(e.member1, func() { must(t, west.process.Signal(syscall.SIGSTOP)) })
+	edits.betweenEdits(e.member1, func() { expect.NoError(t, west.process.Signal(syscall.SIGSTOP)) })
 	e.fleet.kubectl("label", "--overwrite", "cluster/member1", "side=east")
 	edits.reach(e.member1)
-	must(t, west.process.Signal(syscall.SIGCONT))
+	expect.NoError(t, west.process.Signal(syscall.SIGCONT))
 	heldBy("member1", east)
 	if turns := writers.turns(); len(turns) != 4 || len(slices.Compact(slices.Sorted(slices.Values(turns)))) != 4 {
 		t.Errorf("member1 should have had one writer after another (the leader, east, west, east), but had %v", turns)
 	}
 
-	e.demo("stop", "hub-controller2").ok()
+	e.demo("stop", "hub-controller2").OK()
 	e.runController("--controllers=-clusterStatus,-execution,-workStatus,-serviceExport,-endpointsliceCollect,*")
 	e.fleet.kubectl("label", "cluster/member2", "side-")
-	e.fleet.condition("cluster/member2", "Served").becomes("False")
-	e.fleet.condition("cluster/member2", "Ready").is("True")
+	e.fleet.condition("cluster/member2", "Served").Becomes("False")
+	e.fleet.condition("cluster/member2", "Ready").Is("True")
 	e.fleet.kubectl("label", "cluster/member2", "side=east")
-	e.fleet.condition("cluster/member2", "Served").becomes("True")
+	e.fleet.condition("cluster/member2", "Served").Becomes("True")
 	heldBy("member2", east)
 
 	// By their names, the members fall into these two of three shards.
@@ -87,11 +89,11 @@ func TestAFleetPastOneMachineLosesNoWriteAndNeverHasTwoWriters(t *testing.T) {
 func TestAClusterSelectorThatCannotWorkIsRefused(t *testing.T) {
 	t.Parallel()
 	host := newEnv(t, sharedDir, "default").host
-	host.try("skein", "controller", "--cluster-selector=side in east").refused("--cluster-selector must be a label selector")
-	host.try("skein", "controller", "--cluster-selector=side=east", "--leader-elect=false").refused("needs --leader-elect")
-	host.try("skein", "controller", "--cluster-selector=side=east", "--controllers=binding").refused("nothing to run", "execution")
-	host.try("skein", "controller", "--shard=0/2").refused("--shard", "counted from 1")
-	host.try("skein", "controller", "--shard=1/2", "--leader-elect=false").refused("--shard needs --leader-elect")
+	host.try("skein", "controller", "--cluster-selector=side in east").Refused("--cluster-selector must be a label selector")
+	host.try("skein", "controller", "--cluster-selector=side=east", "--leader-elect=false").Refused("needs --leader-elect")
+	host.try("skein", "controller", "--cluster-selector=side=east", "--controllers=binding").Refused("nothing to run", "execution")
+	host.try("skein", "controller", "--shard=0/2").Refused("--shard", "counted from 1")
+	host.try("skein", "controller", "--shard=1/2", "--leader-elect=false").Refused("--shard needs --leader-elect")
 }
 
 // A journal is a ConfigMap that gains a key with each edit.
@@ -131,7 +133,7 @@ func (j *journal) keys() []string {
 func (j *journal) reach(places ...target) {
 	t, before := places[0].t, len(j.keys())
 	t.Helper()
-	probe{t: t, what: "whether edits are acknowledged", read: func() string { return strconv.FormatBool(len(j.keys()) > before+1) }}.becomes("true")
+	newProbe(t, "whether edits are acknowledged", func() string { return strconv.FormatBool(len(j.keys()) > before+1) }).Becomes("true")
 	j.await(places...)
 }
 
@@ -149,7 +151,7 @@ func (j *journal) await(places ...target) {
 	t.Helper()
 	for _, place := range places {
 		configMaps := place.kubeClient().CoreV1().ConfigMaps(place.ns)
-		eventually(t, func() error {
+		expect.Eventually(t, patience, func() error {
 			stored, err := configMaps.Get(t.Context(), "journal", metav1.GetOptions{})
 			if err != nil {
 				return err
@@ -175,10 +177,10 @@ type writerLog struct {
 func watchWriters(e *env, member target) *writerLog {
 	config := rest.AnonymousClientConfig(member.config())
 	address, err := url.Parse(config.Host)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(address)
 	proxy.Transport, err = rest.TransportFor(config)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 
 	d := &writerLog{}
 	note := func(r *http.Request) {
@@ -202,7 +204,7 @@ func watchWriters(e *env, member target) *writerLog {
 	server.StartTLS()
 	e.t.Cleanup(func() { _ = server.Config.Close() }) // the server's own Close would wait for the watches
 	e.fleet.kubectl("patch", "cluster", member.name, "--type=merge", "-p", fmt.Sprintf(`{"spec": {"apiEndpoint": %q, "insecureSkipTLSVerification": true}}`, server.URL))
-	probe{t: e.t, what: "the writers at the proxy", read: func() string { return strconv.Itoa(len(d.turns())) }}.becomes("1")
+	newProbe(e.t, "the writers at the proxy", func() string { return strconv.Itoa(len(d.turns())) }).Becomes("1")
 	return d
 }
 

@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/skein-dev/skein/internal/testing/expect"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
 
@@ -45,7 +46,7 @@ func TestKillNineLosesNoAcknowledgedWrite(t *testing.T) {
 	e := parallel(t)
 	dataDir := "--data-dir=" + t.TempDir()
 	server := e.startSideServer(dataDir)
-	uid := server.own.field("fleet/default", ".metadata.uid").read()
+	uid := server.own.field("fleet/default", ".metadata.uid").Read()
 	configMaps := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns)
 
 	// The server dies in the middle of a stream of writes.
@@ -65,7 +66,7 @@ func TestKillNineLosesNoAcknowledgedWrite(t *testing.T) {
 	<-killed
 
 	server = e.startSideServer(dataDir)
-	server.own.field("fleet/default", ".metadata.uid").is(uid)
+	server.own.field("fleet/default", ".metadata.uid").Is(uid)
 	stored := server.fleet.kubectl("get", "configmaps", "-o", "name") + "\n"
 	for i := range acknowledged {
 		if !strings.Contains(stored, fmt.Sprintf("/c%d\n", i)) {
@@ -75,9 +76,9 @@ func TestKillNineLosesNoAcknowledgedWrite(t *testing.T) {
 
 	// An open watch does not delay an orderly end.
 	watch, err := server.fleet.kubeClient().CoreV1().ConfigMaps(e.ns).Watch(t.Context(), metav1.ListOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer watch.Stop()
-	must(t, server.end(syscall.SIGTERM))
+	expect.NoError(t, server.end(syscall.SIGTERM))
 }
 
 func TestTheDataDirectoryHoldsNeitherSecretsNorTheKey(t *testing.T) {
@@ -86,12 +87,12 @@ func TestTheDataDirectoryHoldsNeitherSecretsNorTheKey(t *testing.T) {
 	server := e.startSideServer("--data-dir=" + dir)
 	server.fleet.apply(confidentialObjects)
 	server.fleet.kubectl("create", "configmap", "c", "--from-literal", "text=in-plain-sight")
-	encodedKey := e.host.in("skein-system").field("secret/skein-encryption-key", ".data.key").read()
+	encodedKey := e.host.in("skein-system").field("secret/skein-encryption-key", ".data.key").Read()
 	key, err := base64.StdEncoding.DecodeString(encodedKey)
-	must(t, err)
+	expect.NoError(t, err)
 
 	found := map[string]bool{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	expect.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -118,16 +119,16 @@ func TestReplicasShareAnExternalEtcdInTheSettledFormat(t *testing.T) {
 	first.fleet.apply(confidentialObjects + "---" + idlePolicy + "---" + gadgetCRD)
 	first.fleet.kubectl("create", "deployment", "web", "--image", "registry.example/web:1")
 	first.fleet.kubectl("autoscale", "deployment", "web", "--max", "3")
-	first.fleet.kubectl("create", "configmap", "large", "--from-file", e.file("text", strings.Repeat("a", 100<<10)))
-	second.fleet.prints("get", "gadgets", "-o", "name").becomes("")
+	first.fleet.kubectl("create", "configmap", "large", "--from-file", expect.TempFile(e.t, "text", strings.Repeat("a", 100<<10)))
+	second.fleet.prints("get", "gadgets", "-o", "name").Becomes("")
 	second.fleet.apply(gadget)
-	second.fleet.field("secret/s", ".data.password").is(base64.StdEncoding.EncodeToString([]byte("correct-horse")))
+	second.fleet.field("secret/s", ".data.password").Is(base64.StdEncoding.EncodeToString([]byte("correct-horse")))
 
 	tlsConfig, err := files.ClientConfig()
-	must(t, err)
+	expect.NoError(t, err)
 	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{"https://" + address}, TLS: tlsConfig})
-	must(t, err)
-	defer func() { must(t, etcd.Close()) }()
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, etcd.Close()) }()
 	const encrypted = "k8s:enc:secretbox:v1:skein:"
 	for key, start := range map[string]string{
 		"core/namespaces/$NS":                                             "k8s\x00\n\x0f\n\x02v1\x12\tNamespace",
@@ -144,7 +145,7 @@ func TestReplicasShareAnExternalEtcdInTheSettledFormat(t *testing.T) {
 	} {
 		key, start := "/skein/"+strings.ReplaceAll(key, "$NS", e.ns), strings.ReplaceAll(start, "$NS", e.ns)
 		got, err := etcd.Get(t.Context(), key)
-		must(t, err)
+		expect.NoError(t, err)
 		if len(got.Kvs) == 0 {
 			t.Errorf("nothing is stored at %s", key)
 		} else if !bytes.HasPrefix(got.Kvs[0].Value, []byte(start)) {
@@ -163,15 +164,15 @@ func TestTheWorkOfAnAcceptedTemplateFits(t *testing.T) {
 	}
 
 	markup, err := create(t.Context(), "markup", map[string]string{"a": strings.Repeat("<", 1<<20)}, nil)
-	must(t, err)
+	expect.NoError(t, err)
 	random, err := create(t.Context(), "random", nil, map[string][]byte{"a": noise})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, template := range []*corev1.ConfigMap{markup, random} {
 		template.APIVersion, template.Kind = "v1", "ConfigMap"
 		work := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Name: template.Name}}
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Object: template}}}
 		_, err := e.fleet.skeinClient().WorkV1alpha1().Works(e.ns).Create(t.Context(), work, metav1.CreateOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 	}
 
 	_, err = create(t.Context(), "control", map[string]string{"a": strings.Repeat("\x01", 1<<20)}, nil)
@@ -184,67 +185,67 @@ func TestAServerThatCannotStartSaysWhyInOneSentence(t *testing.T) {
 	e := parallel(t)
 	fails := func(why string, flags ...string) {
 		t.Helper()
-		r := e.host.try("skein", e.serverArgs(freePort(t), append([]string{"--data-dir=" + t.TempDir()}, flags...)...)...).refused(why)
-		if strings.Contains(r.output(), "\n") {
-			t.Errorf("%s says more than one line:\n%s", r.command, r.output())
+		r := e.host.try("skein", e.serverArgs(freePort(t), append([]string{"--data-dir=" + t.TempDir()}, flags...)...)...).Refused(why)
+		if strings.Contains(r.Output(), "\n") {
+			t.Errorf("%s says more than one line:\n%s", r.Command, r.Output())
 		}
 	}
 	fails("--kubeconfig must name the host's kubeconfig", "--kubeconfig="+filepath.Join(t.TempDir(), "absent"))
-	fails("--kubeconfig must name the host's kubeconfig", "--kubeconfig="+e.file("notes", "not a kubeconfig"))
+	fails("--kubeconfig must name the host's kubeconfig", "--kubeconfig="+expect.TempFile(e.t, "notes", "not a kubeconfig"))
 	fails("cannot use the host at https://127.0.0.1:", "--kubeconfig="+e.at(freePort(t), "").kubeconfig)
 	fails("is locked by another Skein API server", "--data-dir="+e.hubFile("skein"))
-	fails("check --secure-port and the --tls flags", "--tls-cert-file="+e.file("empty", ""), "--tls-private-key-file="+e.file("empty", ""))
+	fails("check --secure-port and the --tls flags", "--tls-cert-file="+expect.TempFile(e.t, "empty", ""), "--tls-private-key-file="+expect.TempFile(e.t, "empty", ""))
 
 	dataDir := "--data-dir=" + t.TempDir()
-	config := e.file("encryption.yaml", `
+	config := expect.TempFile(e.t, "encryption.yaml", `
 apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
 - resources: [secrets, works.work.karmada.io, rolloutsnapshots.fleet.skein.dev, clusterrolloutsnapshots.fleet.skein.dev]
   providers: [{secretbox: {keys: [{name: mine, secret: `+base64.StdEncoding.EncodeToString(make([]byte, 32))+`}]}}]`)
-	must(t, e.startSideServer(dataDir, "--encryption-provider-config="+config).end(syscall.SIGTERM))
+	expect.NoError(t, e.startSideServer(dataDir, "--encryption-provider-config="+config).end(syscall.SIGTERM))
 	fails("skein-encryption-key on the host does not contain the key", dataDir)
 }
 
 func TestTheKeyAndTheStoreAreNotLostUnnoticed(t *testing.T) {
 	t.Parallel()
 	e := private(t)
-	e.demo("up", "--bare", "--members=1").ok()
+	e.demo("up", "--bare", "--members=1").OK()
 	system := e.host.in("skein-system")
 	const secret = "secret/skein-encryption-key"
 	keys, uid := system.field(secret, ".data"), e.host.field("fleet/default", ".metadata.uid")
-	right, fleet, backup := keys.read(), uid.read(), filepath.Join(t.TempDir(), "fleet.db")
+	right, fleet, backup := keys.Read(), uid.Read(), filepath.Join(t.TempDir(), "fleet.db")
 
 	t.Log("A wrong key is found, and a deleted one comes back")
 	system.kubectl("patch", secret, "-p", `{"data": {"key": "`+base64.StdEncoding.EncodeToString(make([]byte, 32))+`"}}`)
-	e.host.try("skein", "doctor").refused("trouble  encryption key", "cure: do not restart the API server")
-	e.host.try("skein", "backup", backup).refused("does not contain the keys that the store needs")
+	e.host.try("skein", "doctor").Refused("trouble  encryption key", "cure: do not restart the API server")
+	e.host.try("skein", "backup", backup).Refused("does not contain the keys that the store needs")
 	system.kubectl("delete", secret, "--wait=false")
-	eventually(t, func() error {
-		if keys.read() != right {
+	expect.Eventually(t, patience, func() error {
+		if keys.Read() != right {
 			return errors.New("the key has not been written back")
 		}
 		return nil
 	})
-	e.host.try("skein", "doctor").says("ok       encryption key: reads the store")
+	e.host.try("skein", "doctor").Says("ok       encryption key: reads the store")
 	e.host.skein("backup", backup)
 
 	t.Log("A lost volume stops the server until it is restored")
-	e.demo("stop", "hub-apiserver").ok()
-	must(t, os.RemoveAll(e.hubFile("skein")))
+	e.demo("stop", "hub-apiserver").OK()
+	expect.NoError(t, os.RemoveAll(e.hubFile("skein")))
 	dataDir := "--data-dir=" + e.hubFile("skein")
 	e.host.try("skein", "apiserver", "--bind-address=127.0.0.1", "--secure-port="+freePort(t), "--kubeconfig="+e.hubFile("skein-apiserver.kubeconfig"), dataDir).
-		refused("the store is empty", "skein restore")
+		Refused("the store is empty", "skein restore")
 	e.host.skein("restore", backup, dataDir)
 	e.start("hub-apiserver")
-	uid.becomes(fleet)
+	uid.Becomes(fleet)
 
 	t.Log("The manual's command gives the fleet up")
-	e.demo("stop", "hub-apiserver").ok()
-	must(t, os.RemoveAll(e.hubFile("skein")))
+	e.demo("stop", "hub-apiserver").OK()
+	expect.NoError(t, os.RemoveAll(e.hubFile("skein")))
 	blocks := codeBlocks(t, "docs/storage.md", "sh")
 	giveUp := blocks[slices.IndexFunc(blocks, func(block string) bool { return strings.Contains(block, "annotate") })]
 	shell(t, t.TempDir(), fmt.Sprintf("export KUBECONFIG=%q; %s", e.host.kubeconfig, giveUp))
 	e.start("hub-apiserver")
-	e.host.prints("get", "clusters", "-o", "name").becomes("")
+	e.host.prints("get", "clusters", "-o", "name").Becomes("")
 }

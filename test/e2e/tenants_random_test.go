@@ -17,6 +17,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/workmeta"
+	"github.com/skein-dev/skein/internal/testing/expect"
 	"github.com/skein-dev/skein/internal/testing/fixture"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
@@ -109,7 +110,7 @@ func TestWhateverTwoTeamsWriteNothingOfOneReachesTheOthersClustersOrNamespace(t 
 		}
 	})
 	go works.Run(t.Context())
-	must(t, works.AwaitSync(t.Context()))
+	expect.NoError(t, works.AwaitSync(t.Context()))
 
 	for _, p := range players {
 		e.fleet.undo("delete", "tenant", p.namespace)
@@ -117,12 +118,12 @@ func TestWhateverTwoTeamsWriteNothingOfOneReachesTheOthersClustersOrNamespace(t 
 		e.host.undo("delete", "clusterrolebindings", "-l", "fleet.skein.dev/tenant="+p.namespace)
 		e.host.skein("tenant", "create", p.namespace, "-n", p.namespace, "--clusters", strings.Join(p.clusters, ","), "--group", p.namespace, "--role", "admin")
 		as := e.fleet.as("player", p.namespace).in(p.namespace)
-		as.prints("auth", "can-i", "create", "secrets").becomes("yes")
+		as.prints("auth", "can-i", "create", "secrets").Becomes("yes")
 		config := as.config()
 		config.WarningHandler = rest.NoWarnings{}
 		var err error
 		p.client, err = client.New(config, client.Options{FieldOwner: "player"})
-		must(t, err)
+		expect.NoError(t, err)
 	}
 
 	const seed, moves = 19, 200
@@ -161,8 +162,8 @@ func TestWhateverTwoTeamsWriteNothingOfOneReachesTheOthersClustersOrNamespace(t 
 		if !slices.Contains(own.clusters, member.name) {
 			own, other = blue, red
 		}
-		member.in(own.namespace).field("serviceaccount/"+own.namespace+"-last", ".kind").becomes("ServiceAccount")
-		member.field("namespace/"+other.namespace, ".kind").is("-")
+		member.in(own.namespace).field("serviceaccount/"+own.namespace+"-last", ".kind").Becomes("ServiceAccount")
+		member.field("namespace/"+other.namespace, ".kind").Is("-")
 		if names := member.kubectl("get", "deployments,configmaps,secrets,services,endpointslices,serviceaccounts", "-A", "-o", "name"); strings.Contains(names, other.namespace) {
 			t.Errorf("%s has something of %s:\n%s", member.name, other.namespace, names)
 		}

@@ -10,13 +10,15 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // The demo's nodes report the pods, and fail those whose image is named so. test/pods has the same on real kubelets.
 func TestABadUpgradeLeavesTheHubAndTheAgentWorking(t *testing.T) {
 	t.Parallel()
 	e := private(t)
-	e.demo("up", "--members=1", "--pull=1").ok()
+	e.demo("up", "--members=1", "--pull=1").OK()
 	for _, step := range []struct {
 		name string
 		run  func(*env)
@@ -34,45 +36,45 @@ func TestABadUpgradeLeavesTheHubAndTheAgentWorking(t *testing.T) {
 }
 
 // installation reads what an upgrade changes.
-func (e *env) installation() probe {
+func (e *env) installation() expect.Probe {
 	return e.host.in("skein-system").prints("get", "deployments,configmaps,networkpolicies,persistentvolumeclaims,priorityclasses", "-l", "fleet.skein.dev/install",
 		"-o", "jsonpath={range .items[*]}{.metadata.name} {.spec.template} {.spec.resources} {.data}\n{end}")
 }
 
-func (e *env) serverPods(jsonPath string) probe {
+func (e *env) serverPods(jsonPath string) expect.Probe {
 	return e.host.in("skein-system").prints("get", "pods", "-l", "app.kubernetes.io/name=skein-apiserver", "-o", "jsonpath={.items[*]"+jsonPath+"}")
 }
 
 func failsItsTrial(e *env) {
 	e.host.skein("init", "--set", "tolerations=[{key: a, operator: Exists}]", "--set", "audit.policySecret=policy")
-	e.serverPods(".spec.priority").is("1000000000")
-	before, pod := e.installation().read(), e.serverPods(".metadata.uid").read()
-	e.host.try("skein", "init", "--image=registry.example/unpullable").refused("nothing was changed", "ImagePullBackOff")
-	e.host.try("skein", "init", "--image=registry.example/unpullable", "--wait=false").refused("nothing was changed")
-	e.installation().is(before)
-	e.serverPods(".metadata.uid").is(pod)
-	e.host.in("skein-system").field("pod/skein-trial", ".kind").is("-")
+	e.serverPods(".spec.priority").Is("1000000000")
+	before, pod := e.installation().Read(), e.serverPods(".metadata.uid").Read()
+	e.host.try("skein", "init", "--image=registry.example/unpullable").Refused("nothing was changed", "ImagePullBackOff")
+	e.host.try("skein", "init", "--image=registry.example/unpullable", "--wait=false").Refused("nothing was changed")
+	e.installation().Is(before)
+	e.serverPods(".metadata.uid").Is(pod)
+	e.host.in("skein-system").field("pod/skein-trial", ".kind").Is("-")
 }
 
 func isPutBack(e *env) {
-	system, before := e.host.in("skein-system"), e.installation().read()
-	result := e.host.begin("skein", "init", "--image=registry.example/skein:v2", "--set", "apiserver.resources.requests.cpu=1000",
+	system, before := e.host.in("skein-system"), e.installation().Read()
+	ended := e.host.begin("skein", "init", "--image=registry.example/skein:v2", "--set", "apiserver.resources.requests.cpu=1000",
 		"--set", `audit.policySecret=""`, "--set", "networkPolicy.enabled=false", "--set", "controller.shards=1")
 	// No node has room for the new server, so the test decides how it fares.
-	e.serverPods(".status.conditions[0].reason").becomes("Unschedulable")
-	pod, node := e.serverPods(".metadata.name").read(), e.host.kubectl("get", "nodes", "-o", "jsonpath={.items[0].metadata.name}")
+	e.serverPods(".status.conditions[0].reason").Becomes("Unschedulable")
+	pod, node := e.serverPods(".metadata.name").Read(), e.host.kubectl("get", "nodes", "-o", "jsonpath={.items[0].metadata.name}")
 	system.kubectl("set", "image", "pod/"+pod, "apiserver=registry.example/unpullable")
 	system.withInput("{apiVersion: v1, kind: Binding, metadata: {name: "+pod+"}, target: {name: "+node+"}}").kubectl("create", "-f", "-")
-	result().refused("the earlier version is back and ready", "ImagePullBackOff")
-	e.installation().is(before)
+	ended().Refused("the earlier version is back and ready", "ImagePullBackOff")
+	e.installation().Is(before)
 
 	e.t.Log("The next upgrade starts from the values that worked, and can remove what was put back")
 	e.host.skein("init", "--set", `audit.policySecret=""`)
-	system.field("deployment/skein-apiserver", ".spec.template.spec.containers[0].image} {.spec.template.spec.volumes[*].name").is("registry.example/skein data")
+	system.field("deployment/skein-apiserver", ".spec.template.spec.containers[0].image} {.spec.template.spec.volumes[*].name").Is("registry.example/skein data")
 }
 
 // registerAgain has only the flags that it is given.
-func (e *env) registerAgain(flags ...string) result {
+func (e *env) registerAgain(flags ...string) expect.Result {
 	return e.member1.try("skein", slices.Concat(e.invite("member1"), []string{"--cluster-kubeconfig", e.member1.kubeconfig}, flags)...)
 }
 
@@ -80,31 +82,31 @@ func registerJudgesThePod(e *env) {
 	member, deployment := e.member1.in(accountNamespace), "deployment/"+e.agentName()
 	const pod = ".spec.template.spec"
 	settings := member.field(deployment, pod+".containers[0].image} {"+pod+".containers[0].args[3]} {"+pod+".imagePullSecrets[*].name} {"+pod+".nodeSelector.pool")
-	settings.is("registry.example/skein --controllers=*,certRotation")
+	settings.Is("registry.example/skein --controllers=*,certRotation")
 	member.kubectl("scale", deployment, "--replicas=1")
-	member.field(deployment, ".status.availableReplicas").becomes("1")
+	member.field(deployment, ".status.availableReplicas").Becomes("1")
 	e.member1.kubectl("label", "nodes", "--all", "pool=infra")
 
 	e.registerAgain("--image=registry.example/unpullable", "--cert-rotation=false", "--image-pull-secret=registry", "--node-selector=pool=infra").
-		refused("its agent is not ready", "ImagePullBackOff")
-	e.host.condition("cluster/member1", "Ready").is("True")
-	e.registerAgain("--image=registry.example/skein:v2").ok().says("registered and ready")
-	e.registerAgain().ok()
-	settings.is("registry.example/skein:v2 --controllers=*,-certRotation registry infra")
+		Refused("its agent is not ready", "ImagePullBackOff")
+	e.host.condition("cluster/member1", "Ready").Is("True")
+	e.registerAgain("--image=registry.example/skein:v2").OK().Says("registered and ready")
+	e.registerAgain().OK()
+	settings.Is("registry.example/skein:v2 --controllers=*,-certRotation registry infra")
 
-	e.registerAgain("--node-selector=pool").refused("--node-selector takes KEY=VALUE")
-	e.registerAgain("--image-pull-secret=a/b").refused("--image-pull-secret")
-	if r := e.registerAgain("--agent-proxy-url=ftp://me:hidden@proxy").refused("--agent-proxy-url"); strings.Contains(r.output(), "hidden") {
-		e.t.Errorf("the password is printed: %s", r.output())
+	e.registerAgain("--node-selector=pool").Refused("--node-selector takes KEY=VALUE")
+	e.registerAgain("--image-pull-secret=a/b").Refused("--image-pull-secret")
+	if r := e.registerAgain("--agent-proxy-url=ftp://me:hidden@proxy").Refused("--agent-proxy-url"); strings.Contains(r.Output(), "hidden") {
+		e.t.Errorf("the password is printed: %s", r.Output())
 	}
-	e.host.try("skein", append(e.invite("lyon"), "--cluster-kubeconfig", e.host.kubeconfig)...).refused("with --image")
-	e.host.field("cluster/lyon", ".kind").is("-")
+	e.host.try("skein", append(e.invite("lyon"), "--cluster-kubeconfig", e.host.kubeconfig)...).Refused("with --image")
+	e.host.field("cluster/lyon", ".kind").Is("-")
 }
 
 // connectProxy serves CONNECT to the host alone while open is true, and counts the connections that it has made.
 func (e *env) connectProxy(open *atomic.Bool, connections *atomic.Int32) string {
 	host, err := url.Parse(e.host.config().Host)
-	must(e.t, err)
+	expect.NoError(e.t, err)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !open.Load() || r.Host != host.Host {
 			http.Error(w, "closed", http.StatusForbidden)
@@ -136,39 +138,39 @@ func agentUsesItsProxy(e *env) {
 	var connections atomic.Int32
 	proxy := e.connectProxy(&open, &connections)
 	waiting := e.member1.begin("skein", append(e.invite("member1"), "--cluster-kubeconfig", e.member1.kubeconfig, "--agent-proxy-url", proxy)...)
-	e.host.condition("cluster/member1", "Ready").becomes("Unknown")
+	e.host.condition("cluster/member1", "Ready").Becomes("Unknown")
 	open.Store(true)
-	waiting().ok().says("has not reached the host", "registered and ready")
+	waiting().OK().Says("has not reached the host", "registered and ready")
 	if connections.Load() == 0 {
 		e.t.Error("the agent is ready, and has not used its proxy")
 	}
-	e.host.prints("get", "--raw", "/apis/cluster.karmada.io/v1alpha1/clusters/member1/proxy/api").comesToContain("APIVersions")
+	e.host.prints("get", "--raw", "/apis/cluster.karmada.io/v1alpha1/clusters/member1/proxy/api").ComesToContain("APIVersions")
 
-	e.registerAgain().ok()
+	e.registerAgain().OK()
 	if got := string(e.agentSecret(e.member1)["proxy-url"]); got != proxy {
 		e.t.Errorf("a second run left the proxy %q", got)
 	}
 	open.Store(false)
-	e.registerAgain("--agent-proxy-url=").ok()
+	e.registerAgain("--agent-proxy-url=").OK()
 }
 
 func helmTakesOver(e *env) {
 	system := e.host.in("skein-system")
 	e.host.skein("deinit")
-	e.demo("stop", "hub-controller").ok()
-	e.demo("stop", "hub-apiserver").ok()
+	e.demo("stop", "hub-controller").OK()
+	e.demo("stop", "hub-apiserver").OK()
 	upgrade := []string{"upgrade", "--install", "skein", chart, "--take-ownership", "--set", "pull.enabled=true,hostObjects.kinds={secrets}", "--set"}
 	system.helm(append(upgrade, "image=registry.example/skein:v3")...)
 	e.start("hub-controller")
-	e.host.condition("cluster/member1", "Ready").becomes("True")
-	system.field("configmap/skein-features", ".data.hostKinds").is("secrets")
-	system.field("deployment/skein-apiserver", ".status.availableReplicas").becomes("1")
+	e.host.condition("cluster/member1", "Ready").Becomes("True")
+	system.field("configmap/skein-features", ".data.hostKinds").Is("secrets")
+	system.field("deployment/skein-apiserver", ".status.availableReplicas").Becomes("1")
 
-	before := e.installation().read()
-	system.try("helm", append(upgrade, "image=registry.example/unpullable", "--timeout=5s")...).refused("pre-upgrade hooks failed")
-	system.field("pod/skein-trial", ".status.containerStatuses[0].state.waiting.reason").becomes("ImagePullBackOff")
-	e.installation().is(before)
+	before := e.installation().Read()
+	system.try("helm", append(upgrade, "image=registry.example/unpullable", "--timeout=5s")...).Refused("pre-upgrade hooks failed")
+	system.field("pod/skein-trial", ".status.containerStatuses[0].state.waiting.reason").Becomes("ImagePullBackOff")
+	e.installation().Is(before)
 	system.helm(append(upgrade, "image=registry.example/skein:v4")...)
-	system.field("deployment/skein-apiserver", ".spec.template.spec.containers[0].image").is("registry.example/skein:v4")
-	system.field("pod/skein-trial", ".kind").becomes("-")
+	system.field("deployment/skein-apiserver", ".spec.template.spec.containers[0].image").Is("registry.example/skein:v4")
+	system.field("pod/skein-trial", ".kind").Becomes("-")
 }

@@ -10,20 +10,20 @@ func TestAnApplicationAnswersInBothMembersAndIsReachedThroughTheFleet(t *testing
 	e.fleet.kubectl("rollout", "status", "deployment/web", "--timeout", patience.String())
 
 	// What reaches lyon goes through its agent's tunnel, since the hub has no address for it.
-	e.fleet.field("cluster/lyon", ".spec.syncMode}{.spec.apiEndpoint").is("Pull")
+	e.fleet.field("cluster/lyon", ".spec.syncMode}{.spec.apiEndpoint").Is("Pull")
 	for _, member := range e.members() {
-		w.get(member, "/").becomes("hello")
+		w.get(member, "/").Becomes("hello")
 		name := member.kubectl("get", "pods", "-o", "jsonpath={.items[0].metadata.name}")
 		pod := name + "." + member.name
-		e.fleet.field("pod/"+pod, ".status.phase").becomes("Running")
+		e.fleet.field("pod/"+pod, ".status.phase").Becomes("Running")
 
 		e.fleet.withInput("from "+member.name).kubectl("exec", "-i", pod, "--", "sh", "-c", "cat >/www/data/"+member.name)
-		w.get(member, "/data/"+member.name).is("from " + member.name)
-		e.fleet.try("kubectl", "exec", pod, "--", "sh", "-c", "exit 7").refused("exit code 7")
-		e.fleet.prints("kubectl", "logs", pod).comesToContain("url:/data/" + member.name)
+		w.get(member, "/data/"+member.name).Is("from " + member.name)
+		e.fleet.try("kubectl", "exec", pod, "--", "sh", "-c", "exit 7").Refused("exit code 7")
+		e.fleet.prints("kubectl", "logs", pod).ComesToContain("url:/data/" + member.name)
 
-		e.fleet.prints("skein", "exec", "-n", e.ns, "-C", member.name, "deployment/web", "--", "hostname").becomes(name)
-		e.fleet.prints("skein", "logs", "-n", e.ns, "-C", member.name, "deployment/web").comesToContain("url:/data/" + member.name)
+		e.fleet.prints("skein", "exec", "-n", e.ns, "-C", member.name, "deployment/web", "--", "hostname").Becomes(name)
+		e.fleet.prints("skein", "logs", "-n", e.ns, "-C", member.name, "deployment/web").ComesToContain("url:/data/" + member.name)
 	}
 }
 
@@ -38,7 +38,7 @@ func TestExplainGivesTheKubeletsReasons(t *testing.T) {
 	e.fleet.apply(deploymentsEverywhere)
 
 	for name, words := range troubles {
-		e.fleet.field("resourcebinding/"+name+"-deployment", ".status.aggregatedStatus[*].healthReason").becomes(words[0] + " " + words[0])
-		e.fleet.prints("skein", "explain", "-n", e.ns, "deployment/"+name).comesToContain(words...)
+		e.fleet.field("resourcebinding/"+name+"-deployment", ".status.aggregatedStatus[*].healthReason").Becomes(words[0] + " " + words[0])
+		e.fleet.prints("skein", "explain", "-n", e.ns, "deployment/"+name).ComesToContain(words...)
 	}
 }

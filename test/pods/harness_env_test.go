@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // values are the chart's defaults, but for Pull mode, an outage that shows sooner, and Leases that outlast a busy machine.
@@ -88,14 +90,14 @@ func (e *env) members() []cluster { return []cluster{e.paris, e.lyon} }
 func (e *env) install() {
 	e.t.Helper()
 	e.host.addVolume()
-	e.host.skein("init", "--image", skeinImage, "--values", e.file("values.yaml", values))
-	must(e.t, os.WriteFile(e.fleet.kubeconfig, []byte(e.host.skein("kubeconfig")), 0o600))
+	e.host.skein("init", "--image", skeinImage, "--values", expect.TempFile(e.t, "values.yaml", values))
+	expect.NoError(e.t, os.WriteFile(e.fleet.kubeconfig, []byte(e.host.skein("kubeconfig")), 0o600))
 	e.host.skein("join", "paris", "--cluster-kubeconfig", e.paris.kubeconfig, "--timeout", patience.String())
-	e.register().ok()
+	e.register().OK()
 }
 
 // register registers lyon with a new token. Flags that are given win.
-func (e *env) register(flags ...string) result {
+func (e *env) register(flags ...string) expect.Result {
 	e.t.Helper()
 	printed := strings.Fields(e.host.skein("token", "create", "lyon"))
 	args := slices.Concat(printed[1:], []string{"--cluster-kubeconfig", e.lyon.kubeconfig, "--image", skeinImage}, flags)
@@ -106,14 +108,14 @@ func (e *env) register(flags ...string) result {
 func (e *env) awaitMembers() {
 	e.t.Helper()
 	for _, member := range e.members() {
-		e.fleet.field("cluster/"+member.name, `.status.conditions[?(@.type=="Ready")].status}{.spec.taints[*].key`).becomes("True")
+		e.fleet.field("cluster/"+member.name, `.status.conditions[?(@.type=="Ready")].status}{.spec.taints[*].key`).Becomes("True")
 	}
 }
 
 // awaitHealth returns when `skein doctor` finds no trouble.
 func (c cluster) awaitHealth() {
 	c.t.Helper()
-	eventually(c.t, func() error { return c.try("skein", "doctor").err() })
+	expect.Eventually(c.t, patience, func() error { return c.try("skein", "doctor").Err() })
 }
 
 func (e *env) describeFailure() {
@@ -124,22 +126,7 @@ func (e *env) describeFailure() {
 		c.node.requireRunning(e.t)
 		pods := c.try("kubectl", "get", "pods", "-A", "--request-timeout=10s")
 		warnings := c.try("kubectl", "events", "-A", "--types=Warning", "--request-timeout=10s")
-		e.t.Logf("%s:\n%s\n%s", c.name, pods.output(), warnings.output())
+		e.t.Logf("%s:\n%s\n%s", c.name, pods.Output(), warnings.Output())
 	}
-	e.t.Log(e.host.try("skein", "status").output())
-}
-
-// file writes a temporary file, and returns its path.
-func (e *env) file(name, content string) string {
-	e.t.Helper()
-	path := filepath.Join(e.t.TempDir(), name)
-	must(e.t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
+	e.t.Log(e.host.try("skein", "status").Output())
 }

@@ -81,7 +81,7 @@ func (g cgroup) provide(parent cgroup) error {
 // remove removes the cgroup and those below it. The kernel refuses until their last process has gone.
 func (g cgroup) remove() error {
 	var refusal error
-	err := wait.PollUntilContextTimeout(context.Background(), pollInterval, time.Minute, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(context.Background(), time.Second/2, time.Minute, true, func(context.Context) (bool, error) {
 		var dirs []string
 		refusal = filepath.WalkDir(g.dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {

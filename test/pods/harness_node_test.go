@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/skein-dev/skein/internal/demo/process"
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
@@ -46,15 +47,15 @@ func (n *node) file(name string) string { return filepath.Join(scratch, n.name, 
 func bootNodes(t *testing.T) map[string]*node {
 	t.Helper()
 	local := target{t: t, name: "the tests' machine"}
-	local.try("ip", "link", "add", "switch", "up", "type", "bridge").ok()
-	local.try("ip", "address", "add", ownAddress+"/24", "dev", "switch").ok()
+	local.try("ip", "link", "add", "switch", "up", "type", "bridge").OK()
+	local.try("ip", "address", "add", ownAddress+"/24", "dev", "switch").OK()
 	startRegistry(t)
 
 	nodes := map[string]*node{}
 	for i, name := range clusterNames {
 		n := &node{name: name, address: fmt.Sprint("10.99.0.", 10*(i+1)), ended: make(chan struct{})}
 		n.boot(t)
-		local.try("ip", "link", "add", name, "up", "master", "switch", "type", "veth", "peer", "name", "eth0", "netns", strconv.Itoa(n.pid)).ok()
+		local.try("ip", "link", "add", name, "up", "master", "switch", "type", "veth", "peer", "name", "eth0", "netns", strconv.Itoa(n.pid)).OK()
 		nodes[name] = n
 	}
 	for _, name := range clusterNames {
@@ -62,13 +63,13 @@ func bootNodes(t *testing.T) map[string]*node {
 	}
 	host := clusterOn(t, nodes["host"], "default")
 	for archive, image := range map[string]string{skeinArchive: skeinImage, busyboxArchive: busyboxImage} {
-		host.onNode("ctr", "images", "import", "--no-unpack", "/run/skein/bin/"+archive).ok()
+		host.onNode("ctr", "images", "import", "--no-unpack", "/run/skein/bin/"+archive).OK()
 		host.publish(image, image)
 	}
 	for _, n := range nodes {
 		c := clusterOn(t, n, "default")
-		c.field("node/"+n.name, `.status.conditions[?(@.type=="Ready")].status`).becomes("True")
-		c.field("node/"+n.name, ".spec.taints").becomes("")
+		c.field("node/"+n.name, `.status.conditions[?(@.type=="Ready")].status`).Becomes("True")
+		c.field("node/"+n.name, ".spec.taints").Becomes("")
 	}
 	return nodes
 }
@@ -76,21 +77,21 @@ func bootNodes(t *testing.T) map[string]*node {
 func startRegistry(t *testing.T) {
 	t.Helper()
 	config := filepath.Join(scratch, "registry.yaml")
-	must(t, os.WriteFile(config, []byte(`{version: 0.1, storage: {filesystem: {rootdirectory: /run/registry}}, http: {addr: "`+registryAddress+`"}}`), 0o600))
-	must(t, process.Process{Name: "registry", Dir: scratch, LockDir: scratch}.Start([]string{"docker-registry", "serve", config}))
+	expect.NoError(t, os.WriteFile(config, []byte(`{version: 0.1, storage: {filesystem: {rootdirectory: /run/registry}}, http: {addr: "`+registryAddress+`"}}`), 0o600))
+	expect.NoError(t, process.Process{Name: "registry", Dir: scratch, LockDir: scratch}.Start([]string{"docker-registry", "serve", config}))
 }
 
 func (n *node) boot(t *testing.T) {
 	t.Helper()
-	must(t, os.Mkdir(n.file(""), 0o755))
-	log, err := os.Create(n.file("boot.log"))
-	must(t, err)
+	expect.NoError(t, os.Mkdir(expect.TempFile(n.t, ""), 0o755))
+	log, err := os.Create(expect.TempFile(n.t, "boot.log"))
+	expect.NoError(t, err)
 	defer log.Close()
 	groups, err := newCgroups(n.name)
-	must(t, err)
+	expect.NoError(t, err)
 	cmd := isolated(context.Background(), groups, os.Environ(), filepath.Join(root, "test", "pods", "node", "boot.sh"), root, n.name, n.address)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = n.file(""), log, log
-	must(t, cmd.Start())
+	cmd.Dir, cmd.Stdout, cmd.Stderr = expect.TempFile(n.t, ""), log, log
+	expect.NoError(t, cmd.Start())
 	n.pid = cmd.Process.Pid
 	go func() {
 		_ = cmd.Wait() // Its log says why.
@@ -101,9 +102,9 @@ func (n *node) boot(t *testing.T) {
 // await returns when the node has got so far as to write a file.
 func (n *node) await(t *testing.T, file string) {
 	t.Helper()
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		n.requireRunning(t)
-		_, err := os.Stat(n.file(file))
+		_, err := os.Stat(expect.TempFile(n.t, file))
 		return err
 	})
 }
@@ -112,7 +113,7 @@ func (n *node) requireRunning(t *testing.T) {
 	t.Helper()
 	select {
 	case <-n.ended:
-		t.Fatalf("the node %s has stopped:\n%s", n.name, readFile(t, n.file("boot.log")))
+		t.Fatalf("the node %s has stopped:\n%s", n.name, expect.ReadFile(t, expect.TempFile(n.t, "boot.log")))
 	default:
 	}
 }
@@ -124,11 +125,11 @@ type cluster struct {
 }
 
 func clusterOn(t *testing.T, n *node, ns string) cluster {
-	return cluster{target{t: t, name: n.name, kubeconfig: n.file("admin.conf"), ns: ns}, n}
+	return cluster{target{t: t, name: n.name, kubeconfig: expect.TempFile(n.t, "admin.conf"), ns: ns}, n}
 }
 
 // onNode runs a program on the node.
-func (c cluster) onNode(program string, args ...string) result {
+func (c cluster) onNode(program string, args ...string) expect.Result {
 	enter := []string{"--target", strconv.Itoa(c.node.pid), "--mount", "--net", "--pid", "/run/skein/bin/node/bin/" + program}
 	return c.try("nsenter", append(enter, args...)...)
 }
@@ -136,15 +137,15 @@ func (c cluster) onNode(program string, args ...string) result {
 // publish pushes skeinImage or busyboxImage to the registry, under a name in registry.example. Only the host has the two.
 func (c cluster) publish(image, as string) {
 	c.t.Helper()
-	c.onNode("ctr", "images", "push", "--plain-http", registryAddress+strings.TrimPrefix(as, "registry.example"), image).ok()
+	c.onNode("ctr", "images", "push", "--plain-http", registryAddress+strings.TrimPrefix(as, "registry.example"), image).OK()
 }
 
 // addVolume gives the cluster an empty volume that is like a new disk: it belongs to root, and has a lost+found.
 func (c cluster) addVolume() {
 	c.t.Helper()
 	name := "disk-" + rand.String(5)
-	must(c.t, os.Mkdir(c.node.file("lib/"+name), 0o755))
-	must(c.t, os.Mkdir(c.node.file("lib/"+name+"/lost+found"), 0o700))
+	expect.NoError(c.t, os.Mkdir(c.expect.TempFile(node.t, "lib/"+name), 0o755))
+	expect.NoError(c.t, os.Mkdir(c.expect.TempFile(node.t, "lib/"+name+"/lost+found"), 0o700))
 	c.apply(`
 apiVersion: v1
 kind: PersistentVolume
@@ -161,10 +162,10 @@ spec:
 func (c cluster) unplug() {
 	c.t.Helper()
 	c.t.Cleanup(c.plug)
-	c.try("ip", "link", "set", c.node.name, "nomaster").ok()
+	c.try("ip", "link", "set", c.node.name, "nomaster").OK()
 }
 
 func (c cluster) plug() {
 	c.t.Helper()
-	c.try("ip", "link", "set", c.node.name, "master", "switch").ok()
+	c.try("ip", "link", "set", c.node.name, "master", "switch").OK()
 }

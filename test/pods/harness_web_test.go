@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // These end a PropagationPolicy's spec.
@@ -90,10 +92,10 @@ spec:
 }
 
 // get reads a page from one member: its text, or else the status or the error.
-func (w web) get(member cluster, path string) probe {
+func (w web) get(member cluster, path string) expect.Probe {
 	url := fmt.Sprintf("http://%s:%d%s", member.node.address, w.port, path)
 	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	return probe{t: w.e.t, what: path + " in " + member.name, read: func() string {
+	return expect.NewProbe(w.e.t, patience, path+" in "+member.name, func() string {
 		response, err := client.Get(url)
 		if err != nil {
 			return err.Error()
@@ -107,7 +109,8 @@ func (w web) get(member cluster, path string) probe {
 			return err.Error()
 		}
 		return strings.TrimSpace(string(text))
-	}}
+	})
+
 }
 
 // awaitEverywhere returns when both members answer. The returned function requires that they still do, from the same containers.
@@ -115,14 +118,14 @@ func (w web) awaitEverywhere() (unharmed func()) {
 	w.e.t.Helper()
 	pods := map[string]string{}
 	for _, member := range w.e.members() {
-		w.get(member, "/").becomes("hello")
-		pods[member.name] = member.pods().read()
+		w.get(member, "/").Becomes("hello")
+		pods[member.name] = member.pods().Read()
 	}
 	return func() {
 		w.e.t.Helper()
 		for _, member := range w.e.members() {
-			w.get(member, "/").is("hello")
-			member.pods().is(pods[member.name])
+			w.get(member, "/").Is("hello")
+			member.pods().Is(pods[member.name])
 		}
 	}
 }
@@ -130,22 +133,22 @@ func (w web) awaitEverywhere() (unharmed func()) {
 // awaitDelivery shows that the hub and the agent work, by an edit that reaches both members and restarts no pod.
 func (w web) awaitDelivery(note string) {
 	w.e.t.Helper()
-	eventually(w.e.t, func() error {
-		return w.e.fleet.try("kubectl", "patch", "configmap/page", "-p", `{"data": {"note": "`+note+`"}}`).err()
+	expect.Eventually(w.e.t, patience, func() error {
+		return w.e.fleet.try("kubectl", "patch", "configmap/page", "-p", `{"data": {"note": "`+note+`"}}`).Err()
 	})
 	for _, member := range w.e.members() {
-		member.field("configmap/page", ".data.note").becomes(note)
+		member.field("configmap/page", ".data.note").Becomes(note)
 	}
 }
 
 // traffic sends requests as a load balancer would: to the member that last answered, and then to the other. Reading the probe ends
 // it, and says who answered in turn, as "paris nobody lyon".
-func (w web) traffic() probe {
+func (w web) traffic() expect.Probe {
 	ctx, cancel := context.WithCancel(w.e.t.Context())
 	members := w.e.members()
 	request := func() string {
 		for range members {
-			if w.get(members[0], "/").read() == "hello" {
+			if w.get(members[0], "/").Read() == "hello" {
 				return members[0].name
 			}
 			slices.Reverse(members)
@@ -160,14 +163,15 @@ func (w web) traffic() probe {
 			answers = append(answers, request())
 		}
 	}()
-	return probe{t: w.e.t, what: "the members that answered", read: func() string {
+	return expect.NewProbe(w.e.t, patience, "the members that answered", func() string {
 		cancel()
 		<-ended
 		return strings.Join(slices.Compact(append(answers, request())), " ")
-	}}
+	})
+
 }
 
 // pods reads the UID and restarts of each pod in the namespace.
-func (c target) pods() probe {
+func (c target) pods() expect.Probe {
 	return c.prints("kubectl", "get", "pods", "-o", "jsonpath={range .items[*]}{.metadata.uid}:{.status.containerStatuses[*].restartCount} {end}")
 }

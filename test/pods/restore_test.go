@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 func TestTheRestorePodWorksAsTheManualSays(t *testing.T) {
@@ -23,27 +25,27 @@ func TestTheRestorePodWorksAsTheManualSays(t *testing.T) {
 	e.fleet.kubectl("create", "configmap", "later")
 
 	const example = "artifacts/examples/restore-pod.yaml"
-	pod := strings.Replace(readFile(t, filepath.Join(root, example)), "registry.example/skein", skeinImage, 1)
-	must(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(example)), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, example), []byte(pod), 0o600))
-	steps := regexp.MustCompile("```sh\n([^`]*" + example + "[^`]*)```").FindStringSubmatch(readFile(t, filepath.Join(root, "docs", "restore.md")))
+	pod := strings.Replace(expect.ReadFile(t, filepath.Join(root, example)), "registry.example/skein", skeinImage, 1)
+	expect.NoError(t, os.MkdirAll(filepath.Join(dir, filepath.Dir(example)), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, example), []byte(pod), 0o600))
+	steps := regexp.MustCompile("```sh\n([^`]*" + example + "[^`]*)```").FindStringSubmatch(expect.ReadFile(t, filepath.Join(root, "docs", "restore.md")))
 	if steps == nil {
 		t.Fatalf("docs/restore.md has no commands for %s", example)
 	}
-	e.host.try("env", "--chdir", dir, "bash", "-exc", steps[1]).ok()
+	e.host.try("env", "--chdir", dir, "bash", "-exc", steps[1]).OK()
 
 	held := e.fleet.field("fleet/default", `.status.conditions[?(@.type=="DeletionsHeld")].status`)
-	held.becomes("True")
-	e.fleet.field("secret/login", ".data.password").becomes("aG9yc2U=")
-	e.fleet.field("configmap/later", ".metadata.name").is("-")
-	eventually(t, func() error {
+	held.Becomes("True")
+	e.fleet.field("secret/login", ".data.password").Becomes("aG9yc2U=")
+	e.fleet.field("configmap/later", ".metadata.name").Is("-")
+	expect.Eventually(t, patience, func() error {
 		review := e.host.try("skein", "restore", "review")
-		if review.code != 0 || review.stderr != "" { // It warns of a member that has yet to report.
-			return fmt.Errorf("skein restore review: %s", review.output())
+		if review.Code != 0 || review.Stderr != "" { // It warns of a member that has yet to report.
+			return fmt.Errorf("skein restore review: %s", review.Output())
 		}
-		return e.host.try("skein", "restore", "release", review.stdout[strings.LastIndex(review.stdout, " ")+1:]).err()
+		return e.host.try("skein", "restore", "release", review.Stdout[strings.LastIndex(review.Stdout, " ")+1:]).Err()
 	})
-	held.is("False")
+	held.Is("False")
 
 	w.awaitDelivery("restored")
 	unharmed()

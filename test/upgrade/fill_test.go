@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // applyExamples applies those of the released examples that run together.
@@ -23,7 +25,7 @@ func (f fleet) fill(t *testing.T) {
 	f.run(t, "fleet", kubectl, "apply", "--server-side", "-f", "testdata/staged.yaml")
 	f.run(t, "fleet", kubectl, "wait", "crd/herds.farm.example", "--for=condition=Established", "--timeout", patience.String())
 	f.applyExamples(t)
-	large := tempFile(t, strings.Repeat("A value of this size is stored compressed.\n", 2000))
+	large := expect.TempFile(t, "file", strings.Repeat("A value of this size is stored compressed.\n", 2000))
 	f.run(t, "fleet", kubectl, "create", "configmap", "large", "-n", "attic", "--from-file", large)
 	f.run(t, "fleet", kubectl, "create", "secret", "generic", "large", "-n", "attic", "--from-file", large)
 	f.await(t, "host", "", "namespace/shop", ".status.phase", "Active")
@@ -41,7 +43,7 @@ func (f fleet) fill(t *testing.T) {
 	f.awaitMembers(t, "shop", "secret/password", ".type", "Opaque")
 	// Every member has the eight pods of placed.yaml and the one of staged.yaml. The rest are the examples'.
 	for i, count := range []int{9 + 3 + 1 + 1, 9 + 2 + 2, 9 + 1 + 3} {
-		eventually(t, func() error {
+		expect.Eventually(t, patience, func() error {
 			out, err := f.try(t.Context(), members[i], kubectl, "get", "pods", "-A", "--no-headers", "--field-selector=metadata.namespace!=kube-system")
 			if settled := strings.Count(out, " Running ") + strings.Count(out, " Completed "); err == nil && (settled != count || strings.Count(out, "\n") != count-1) {
 				return fmt.Errorf("%s should have %d pods, and has:\n%s", members[i], count, out)

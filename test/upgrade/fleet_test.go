@@ -5,25 +5,24 @@ package upgrade
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
 	// patience is long enough for a busy machine. It costs nothing while tests pass.
 	patience       = 3 * time.Minute
 	commandTimeout = 10 * time.Minute
-	pollInterval   = 500 * time.Millisecond
 
 	// pullMember has an agent. The other members are pushed to.
 	pullMember = "member3"
@@ -70,17 +69,13 @@ func startReleased(t *testing.T) fleet {
 	f := fleet{dir: filepath.Join(scratch, "demo"), installed: filepath.Join(scratch, "skein")}
 	f.install(t, oldSkein)
 
-	// The shell outlives a panic, a timeout and ^C, all of which close the pipe.
-	watchdog := exec.Command("sh", "-c", `cat; exec "$0" demo down --dir "$1"`, oldSkein, f.dir)
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	pipe, err := watchdog.StdinPipe()
-	must(t, err)
-	must(t, watchdog.Start())
+	down, err := expect.DownOnExit(oldSkein, f.dir)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			f.logTails(t)
 		}
-		must(t, errors.Join(pipe.Close(), watchdog.Wait()))
+		expect.NoError(t, down())
 	})
 	f.demo(t, f.installed, "up", "--members=3", "--pull=1", "--kubernetes="+bin)
 	return f
@@ -89,8 +84,8 @@ func startReleased(t *testing.T) fleet {
 // install replaces the demo's program. Processes that are running keep the old one.
 func (f fleet) install(t *testing.T, program string) {
 	t.Helper()
-	must(t, os.WriteFile(f.installed+".new", []byte(readFile(t, program)), 0o700))
-	must(t, os.Rename(f.installed+".new", f.installed))
+	expect.NoError(t, os.WriteFile(f.installed+".new", []byte(expect.ReadFile(t, program)), 0o700))
+	expect.NoError(t, os.Rename(f.installed+".new", f.installed))
 }
 
 func (f fleet) logTails(t *testing.T) {
@@ -113,7 +108,7 @@ func (f fleet) dataDir() string { return filepath.Join(f.dir, "state", "hub", "s
 func (f fleet) config(t *testing.T, endpoint string) *rest.Config {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", f.kubeconfig(endpoint))
-	must(t, err)
+	expect.NoError(t, err)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	return config
 }
@@ -136,7 +131,7 @@ func (f fleet) try(ctx context.Context, endpoint, program string, args ...string
 func (f fleet) run(t *testing.T, endpoint, program string, args ...string) string {
 	t.Helper()
 	out, err := f.try(t.Context(), endpoint, program, args...)
-	must(t, err)
+	expect.NoError(t, err)
 	return out
 }
 
@@ -148,7 +143,7 @@ func (f fleet) demo(t *testing.T, skein string, args ...string) {
 // await waits until a JSONPath of an object has the wanted value.
 func (f fleet) await(t *testing.T, endpoint, namespace, object, jsonPath, want string) {
 	t.Helper()
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		got, err := f.try(t.Context(), endpoint, kubectl, "get", "-n", namespace, object, "-o", "jsonpath={"+jsonPath+"}")
 		if err == nil && got != want {
 			return fmt.Errorf("%s of %s/%s on %s is %q, want %q", jsonPath, namespace, object, endpoint, got, want)
@@ -163,47 +158,4 @@ func (f fleet) awaitMembers(t *testing.T, namespace, object, jsonPath string, wa
 	for i, member := range members {
 		f.await(t, member, namespace, object, jsonPath, want[i%len(want)])
 	}
-}
-
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", patience, err)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantText(t *testing.T, got string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(got, text) {
-			t.Fatalf("no %q in:\n%s", text, got)
-		}
-	}
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	must(t, err)
-	return string(content)
-}
-
-func tempFile(t *testing.T, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
 }

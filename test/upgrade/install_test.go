@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // upgradeServer runs `skein init`, and plays the kubelet: once the Deployment has the new image, it replaces the process.
@@ -29,9 +31,9 @@ func (f fleet) upgradeServer(t *testing.T) {
 		}
 		initialized <- err
 	}()
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		if len(initialized) > 0 {
-			must(t, <-initialized)
+			expect.NoError(t, <-initialized)
 			t.Fatal("skein init says that all is ready, while the old server runs")
 		}
 		if got := f.run(t, "host", kubectl, "get", "-n", "skein-system", "deployment/skein-apiserver", "-o", "jsonpath={"+image+"}"); got != newImage {
@@ -42,7 +44,7 @@ func (f fleet) upgradeServer(t *testing.T) {
 	f.demo(t, oldSkein, "stop", "hub-apiserver")
 	f.install(t, newSkein)
 	f.demo(t, newSkein, "start", "hub-apiserver")
-	must(t, <-initialized)
+	expect.NoError(t, <-initialized)
 }
 
 // routeNewGroups gives the APIServices that the upgrade adds the demo's port beforehand. Without one, the host would call whatever
@@ -50,7 +52,7 @@ func (f fleet) upgradeServer(t *testing.T) {
 func (f fleet) routeNewGroups(t *testing.T) {
 	services := apiregistrationclient.NewForConfigOrDie(f.config(t, "host")).APIServices()
 	routed, err := services.Get(t.Context(), "v1alpha1.fleet.skein.dev", metav1.GetOptions{})
-	must(t, err)
+	expect.NoError(t, err)
 	planned := yaml.NewYAMLToJSONDecoder(strings.NewReader(f.run(t, "host", newSkein, "init", "--image", newImage, "--dry-run=server", "-o", "yaml")))
 	for {
 		var object unstructured.Unstructured
@@ -58,15 +60,15 @@ func (f fleet) routeNewGroups(t *testing.T) {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(t, err)
+		expect.NoError(t, err)
 		if object.GetKind() != "APIService" {
 			continue
 		}
 		var service apiregistrationv1.APIService
-		must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service))
+		expect.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service))
 		service.Spec.Service.Port = routed.Spec.Service.Port
 		if _, err := services.Create(t.Context(), &service, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
-			must(t, err)
+			expect.NoError(t, err)
 		}
 	}
 }
@@ -84,7 +86,7 @@ func (f fleet) upgradeAgent(t *testing.T) {
 	f.demo(t, oldSkein, "stop", pullMember+"-agent")
 	f.demo(t, oldSkein, "start", pullMember+"-agent")
 	// Only a new agent opens the tunnel.
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		_, err := f.try(t.Context(), "fleet", newSkein, "logs", "toolbox", "-n", "shop", "--clusters", pullMember)
 		return err
 	})

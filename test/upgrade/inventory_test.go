@@ -17,15 +17,17 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/yaml"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // resources returns what an endpoint stores, in every version that it serves.
 func (f fleet) resources(t *testing.T, endpoint string) []schema.GroupVersionResource {
 	t.Helper()
 	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(f.config(t, endpoint)).ServerGroupsAndResources()
-	must(t, err)
+	expect.NoError(t, err)
 	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists))
-	must(t, err)
+	expect.NoError(t, err)
 	return slices.Collect(maps.Keys(resources))
 }
 
@@ -38,7 +40,7 @@ func (f fleet) contents(t *testing.T) contents {
 	client, all := dynamic.NewForConfigOrDie(f.config(t, "fleet")), contents{}
 	for _, resource := range f.resources(t, "fleet") {
 		list, err := client.Resource(resource).List(t.Context(), metav1.ListOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		if all[resource] = list.Items; len(list.Items) == 0 {
 			t.Errorf("the fleet has no %s: add one to testdata", resource)
 		}
@@ -60,7 +62,7 @@ func (f fleet) wantWhole(t *testing.T, before contents) {
 			continue
 		}
 		list, err := client.Resource(resource).List(t.Context(), metav1.ListOptions{})
-		must(t, err)
+		expect.NoError(t, err)
 		for _, old := range objects {
 			name := fmt.Sprintf("%s %s/%s", resource.GroupResource(), old.GetNamespace(), old.GetName())
 			i := slices.IndexFunc(list.Items, func(now unstructured.Unstructured) bool { return now.GetUID() == old.GetUID() })
@@ -125,8 +127,8 @@ func TestTheComparisonNoticesEachKindOfLoss(t *testing.T) {
 		`{a: [], list: {}}`:                                            ".a .list",
 	} {
 		var old, now any
-		must(t, yaml.Unmarshal([]byte(before), &old))
-		must(t, yaml.Unmarshal([]byte(after), &now))
+		expect.NoError(t, yaml.Unmarshal([]byte(before), &old))
+		expect.NoError(t, yaml.Unmarshal([]byte(after), &now))
 		if got := strings.Join(lost("", old, now), " "); got != want {
 			t.Errorf("%s has lost %q, want %q", after, got, want)
 		}
@@ -157,7 +159,7 @@ func (f fleet) running(t *testing.T, namespaces ...string) running {
 				options.LabelSelector = "karmada.io/managed"
 			}
 			list, err := client.Resource(resource).List(t.Context(), options)
-			must(t, err)
+			expect.NoError(t, err)
 			for _, object := range list.Items {
 				if object.Namespace == "" || slices.Contains(namespaces, object.Namespace) {
 					found[place{member, resource.Resource, object.Namespace, object.Name}] = object.UID

@@ -11,12 +11,14 @@ import (
 	"testing"
 
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 // codeBlocks returns the blocks of one language in a Markdown file.
 func codeBlocks(t *testing.T, page, language string) (blocks []string) {
 	t.Helper()
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(readFile(t, page), -1) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(expect.ReadFile(t, page), -1) {
 		blocks = append(blocks, match[1])
 	}
 	return blocks
@@ -28,18 +30,18 @@ func example(name string) string { return filepath.Join(released, "artifacts", "
 func (f fleet) wantManifestsAccepted(t *testing.T) {
 	f.run(t, "fleet", kubectl, "create", "namespace", "manual")
 	pages, err := filepath.Glob(filepath.Join(released, "docs", "*.md"))
-	must(t, err)
+	expect.NoError(t, err)
 	dryRun, tried := []string{"apply", "--dry-run=server", "--namespace=manual"}, 0
 	for _, page := range append(pages, filepath.Join(released, "README.md")) {
 		for _, block := range codeBlocks(t, page, "yaml") {
 			switch tried++; {
 			case strings.HasPrefix(block, "apiVersion:"):
 				// In default, some would be edits of the examples that run there.
-				dryRun = append(dryRun, "-f", tempFile(t, strings.Replace(block, "  namespace: default\n", "", 1)))
+				dryRun = append(dryRun, "-f", expect.TempFile(t, "file", strings.Replace(block, "  namespace: default\n", "", 1)))
 			case filepath.Base(page) == "install.md":
-				f.run(t, "host", newSkein, "init", "--dry-run", "--values", tempFile(t, block))
+				f.run(t, "host", newSkein, "init", "--dry-run", "--values", expect.TempFile(t, "file", block))
 			default: // Fields of a policy's spec.
-				dryRun = append(dryRun, "-f", tempFile(t, policyHead+"  "+strings.ReplaceAll(block, "\n", "\n  ")))
+				dryRun = append(dryRun, "-f", expect.TempFile(t, "file", policyHead+"  "+strings.ReplaceAll(block, "\n", "\n  ")))
 			}
 		}
 	}
@@ -67,22 +69,22 @@ func (f fleet) wantTutorialWorks(t *testing.T, skein, namespace string) {
 	// This stands for the reader's checkout.
 	dir := t.TempDir()
 	for _, name := range []string{".demo", "bin"} {
-		must(t, os.Mkdir(filepath.Join(dir, name), 0o700))
+		expect.NoError(t, os.Mkdir(filepath.Join(dir, name), 0o700))
 	}
 	for _, program := range []string{skein, kubectl} {
-		must(t, os.Symlink(program, filepath.Join(dir, "bin", filepath.Base(program))))
+		expect.NoError(t, os.Symlink(program, filepath.Join(dir, "bin", filepath.Base(program))))
 	}
 	for _, endpoint := range append([]string{"fleet"}, members...) {
 		config, err := clientcmd.LoadFromFile(f.kubeconfig(endpoint))
-		must(t, err)
+		expect.NoError(t, err)
 		config.Contexts[config.CurrentContext].Namespace = namespace
-		must(t, clientcmd.WriteToFile(*config, filepath.Join(dir, ".demo", endpoint+".kubeconfig")))
+		expect.NoError(t, clientcmd.WriteToFile(*config, filepath.Join(dir, ".demo", endpoint+".kubeconfig")))
 	}
 	page := filepath.Join(released, "docs", "tutorial.md")
 	out := f.run(t, "fleet", "bash", "-euo", "pipefail", "-c", `cd "$0"`+"\n"+strings.Join(codeBlocks(t, page, "sh"), ""), dir)
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	for _, want := range append(codeBlocks(t, page, "text"), "[member2]", "exit code 1", "revision 2: Complete") {
-		wantText(t, words(out), words(want))
+		expect.Printed(t, "the tutorial", words(out)).Says(words(want))
 	}
 }
 
@@ -98,7 +100,7 @@ func (f fleet) wantOldCommandsWork(t *testing.T) {
 		"drain member2 --dry-run":                "web",
 		"backup " + filepath.Join(f.dir, "b.db"): "b.db",
 	} {
-		wantText(t, f.run(t, "fleet", oldSkein, strings.Fields(command)...), want)
+		expect.Printed(t, command, f.run(t, "fleet", oldSkein, strings.Fields(command)...)).Says(want)
 	}
 }
 
@@ -106,7 +108,7 @@ func (f fleet) wantOldCommandsWork(t *testing.T) {
 func flagsOf(t *testing.T, checkout string) (flags []string) {
 	heading, row := regexp.MustCompile(`^##+ (.*)`), regexp.MustCompile("^\\| `(?:-\\w, )?(--[\\w-]+)")
 	var command string
-	for line := range strings.Lines(readFile(t, filepath.Join(checkout, "docs", "reference", "cli.md"))) {
+	for line := range strings.Lines(expect.ReadFile(t, filepath.Join(checkout, "docs", "reference", "cli.md"))) {
 		if match := heading.FindStringSubmatch(line); match != nil {
 			command = match[1]
 			flags = append(flags, command)

@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/skein-dev/skein/internal/storage"
+	"github.com/skein-dev/skein/internal/testing/expect"
 )
 
 const (
@@ -98,7 +99,7 @@ func TestAFleetOfTheLastReleaseIsUpgradedAndGoesOnWorking(t *testing.T) {
 			t.Errorf("the upgraded store's format is %q", was)
 		}
 		_, err := f.try(t.Context(), "host", newSkein, "demo", "--dir", f.dir, "start", "hub-apiserver")
-		wantText(t, fmt.Sprint(err), "hub-apiserver exited", "the data is in storage format 99")
+		expect.Printed(t, "the server's start", fmt.Sprint(err)).Says("hub-apiserver exited", "the data is in storage format 99")
 	})
 }
 
@@ -126,7 +127,7 @@ func (f fleet) wantEditsDelivered(t *testing.T, value string) {
 // releaseHold reviews a restore and agrees to it, once every member has reported what was edited after the backup.
 func (f fleet) releaseHold(t *testing.T) {
 	f.await(t, "fleet", "", "fleet/default", `.status.conditions[?(@.type=="DeletionsHeld")].status`, "True")
-	eventually(t, func() error {
+	expect.Eventually(t, patience, func() error {
 		review, err := f.try(t.Context(), "host", newSkein, "restore", "review")
 		if err != nil {
 			return err
@@ -142,11 +143,11 @@ func (f fleet) releaseHold(t *testing.T) {
 // replaceFormat writes the stopped server's store as a later release would, and returns the format that it had.
 func (f fleet) replaceFormat(t *testing.T, format string) string {
 	embedded, err := storage.StartEmbedded(t.Context(), f.dataDir(), 1<<30)
-	must(t, err)
+	expect.NoError(t, err)
 	etcd, err := clientv3.NewFromURL(embedded.Endpoint)
-	must(t, err)
+	expect.NoError(t, err)
 	put, err := etcd.Put(t.Context(), "/skein/format", format, clientv3.WithPrevKV())
-	must(t, errors.Join(err, etcd.Close(), embedded.Close()))
+	expect.NoError(t, errors.Join(err, etcd.Close(), embedded.Close()))
 	if put.PrevKv == nil {
 		return ""
 	}
