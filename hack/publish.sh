@@ -7,6 +7,10 @@ shift
 
 sha256sum --check --quiet SHA256SUMS
 IFS=@ read -r image digest < <(cat skein-*.image.txt)
+if published=$("$bin/crane" digest "$image" 2>/dev/null) && [ "$published" != "$digest" ]; then
+  echo "publish.sh: $image is published already, as $published: release another version" >&2
+  exit 1
+fi
 # The tag comes last, so it never names an image that is not the one in the checksums.
 "$bin/crane" push image "${image%:*}@$digest"
 "$bin/crane" tag "${image%:*}@$digest" "${image##*:}"

@@ -18,7 +18,8 @@ variables=github.com/skein-dev/skein/internal/kube/version
 ldflags="-s -w -X $variables.release=$version"
 if [ "$form" = all ]; then
   # Helm needs a semantic version, and an image's tag can have no plus sign.
-  [[ $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ ]] || fail "VERSION is '$version': tag the commit, or give one such as v1.2.3 or v1.2.3-rc.1"
+  [[ $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ && ! $version =~ -(dirty|g[0-9a-f]{7,})$ ]] ||
+    fail "VERSION is '$version': commit and tag, or give one such as v1.2.3 or v1.2.3-rc.1"
   [[ ${REGISTRY:-} =~ ^[a-z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)*$ ]] || fail "REGISTRY is '${REGISTRY:-}': give where the release will be published, in lower case, such as registry.example/team"
   [[ " $*" == *" linux/"* ]] || fail "PLATFORMS has none of Linux, which the image needs"
   [ ! -e "$out" ] || fail "$out exists: remove it to build that release again"

@@ -60,4 +60,9 @@ crane push "$scratch/both" "$REGISTRY/stand-in"
 for each in amd64 arm64; do
   crane export --platform linux/$each "$REGISTRY/stand-in" - | tar -xO bin/skein | cmp - "$scratch/$each"
 done
+
+echo "== A published version is never replaced"
+crane push "$scratch/both" "$image"
+if hack/publish.sh "$scratch/first" --plain-http 2>"$scratch/refusal"; then exit 1; fi
+says "is published already" cat "$scratch/refusal"
 echo "The release is reproducible, and can be published."
