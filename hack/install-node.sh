@@ -9,17 +9,10 @@ packages=(busybox-static containerd containernetworking-plugins docker-registry 
 
 node=$PWD/bin/node
 rm -rf "$node"
-mkdir -p "$node"/{bin,debian,apt/lists/partial,apt/cache,image/files/{bin,tmp}}
+mkdir -p "$node"/{bin,debian,apt,image/files/{bin,tmp}}
 
-# apt keeps its lists here, and runs none of the machine's hooks.
 cd "$node/apt"
-cat >apt.conf <<END
-Dir::State::Lists "$PWD/lists";
-Dir::Cache "$PWD/cache";
-APT::Sandbox::User "$(id -un)";
-#clear APT::Update;
-END
-apt-get -c apt.conf -qq update
+../../../hack/apt-here.sh
 # The packages, and those of their dependencies that the machine lacks.
 apt-get -c apt.conf install --simulate --reinstall --no-install-recommends "${packages[@]}" |
   awk '$1 == "Inst" { print $2 }' | xargs apt-get -c apt.conf -qq download

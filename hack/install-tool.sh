@@ -69,8 +69,8 @@ prometheus_from_system() {
   fi
   rm -rf bin/.deb
   mkdir bin/.deb
-  if ! (cd bin/.deb && apt-get download -q prometheus && dpkg-deb --extract prometheus_*.deb .); then
-    echo "install-tool.sh: put micromamba or prometheus on PATH, or on Debian and Ubuntu run apt-get update" >&2
+  if ! (cd bin/.deb && ../../hack/apt-here.sh && apt-get -c apt.conf download -q prometheus && dpkg-deb --extract prometheus_*.deb .); then
+    echo "install-tool.sh: Debian's package of Prometheus cannot be had here: put micromamba or prometheus on PATH" >&2
     exit 1
   fi
   ln -sf .deb/usr/bin/prometheus bin/prometheus
