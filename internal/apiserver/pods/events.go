@@ -184,6 +184,6 @@ func eventView(event corev1.Event, cluster string, pod subject) *api.Event {
 		event.InvolvedObject.UID, event.Message = pod.template, cluster+": "+event.Message
 	}
 	shown := &api.Event{}
-	utilruntime.Must(corev1conversions.Convert_v1_Event_To_core_Event(&event, shown, nil)) // Each field has its twin.
+	utilruntime.Must(corev1conversions.Convert_v1_Event_To_core_Event(&event, shown, nil)) // This conversion cannot fail.
 	return shown
 }

@@ -107,7 +107,7 @@ func (l *located) view() runtime.Object { return internal(podview.View(l.Pod, l.
 
 func internal(pod *corev1.Pod) runtime.Object {
 	converted := &api.Pod{}
-	utilruntime.Must(corev1conversions.Convert_v1_Pod_To_core_Pod(pod, converted, nil)) // Each field has its twin.
+	utilruntime.Must(corev1conversions.Convert_v1_Pod_To_core_Pod(pod, converted, nil)) // This conversion cannot fail.
 	return converted
 }
 

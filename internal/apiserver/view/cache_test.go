@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	apistorage "k8s.io/apiserver/pkg/storage"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -118,8 +119,9 @@ func TestAValueIsSharedAndEndsOnlyAfterItsLastUser(t *testing.T) {
 	shared := NewShared(t.Context(), clock, time.Minute, func(ctx context.Context, _ string) context.Context { return ctx })
 	leave := func(end context.CancelFunc) {
 		end()
-		for !clock.HasWaiters() {
-			time.Sleep(time.Millisecond)
+		waits := func(context.Context) (bool, error) { return clock.HasWaiters(), nil }
+		if err := wait.PollUntilContextTimeout(t.Context(), time.Millisecond, time.Minute, true, waits); err != nil {
+			t.Fatalf("no timer was set when a user left: %v", err)
 		}
 		clock.Step(time.Minute)
 	}

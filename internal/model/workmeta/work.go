@@ -53,11 +53,6 @@ func Manifests(work *workv1alpha1.Work) ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// Preserves reports whether a Work's copy is to stay in the member when the Work is deleted.
-func Preserves(work *workv1alpha1.Work) bool {
-	return work.Spec.PreserveResourcesOnDeletion || work.Annotations[PreservedAnnotation] == "true"
-}
-
 // ConflictAnnotationValues are the values of the conflict-resolution annotation.
 var ConflictAnnotationValues = map[policyv1alpha1.ConflictResolution]string{
 	policyv1alpha1.ConflictAbort:            workv1alpha2.ConflictResolutionAbort,

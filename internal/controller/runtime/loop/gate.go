@@ -181,7 +181,7 @@ func (g *gate[Key]) Done(k memberKey[Key]) {
 	g.PriorityQueue.Done(k)
 }
 
-// ShutDown is called by each crew.
+// ShutDown may be called more than once: each group of workers calls it.
 func (g *gate[Key]) ShutDown() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
