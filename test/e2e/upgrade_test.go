@@ -51,6 +51,7 @@ func failsItsTrial(e *env) {
 	before, pod := e.installation().Read(), e.serverPods(".metadata.uid").Read()
 	e.host.try("skein", "init", "--image=registry.example/unpullable").Refused("nothing was changed", "ImagePullBackOff")
 	e.host.try("skein", "init", "--image=registry.example/unpullable", "--wait=false").Refused("nothing was changed")
+	e.host.try("skein", "init", "--set", "priorityClassName=mistyped").Refused("nothing was changed", "mistyped")
 	e.installation().Is(before)
 	e.serverPods(".metadata.uid").Is(pod)
 	e.host.in("skein-system").field("pod/skein-trial", ".kind").Is("-")

@@ -1,4 +1,4 @@
-{{- if not .Values.priorityClassName }}
+{{- if eq (.Values.priorityClassName | default "skein-critical") "skein-critical" }}
 # This is the highest value outside the system's own classes, which some hosts allow only in kube-system.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -1,6 +1,6 @@
 {{- /*
 Before an upgrade changes anything, this pod shows that the host can pull and run the image, that the image knows the flags, and that
-the Secrets are there. With --help a program parses its flags and exits. `skein init` runs this hook as Helm does.
+the Secrets and the priority class are there. With --help a program parses its flags and exits. `skein init` runs this hook as Helm does.
 */ -}}
 {{- template "skein.features" . }}
 {{- if dig "status" "replicas" 0 (lookup "apps/v1" "Deployment" "skein-system" "skein-apiserver") }}
@@ -20,6 +20,10 @@ spec:
       serviceAccountName: skein-apiserver
       {{- end }}
       automountServiceAccountToken: false
+      {{- /* The chart's own class may not exist yet. */}}
+      {{- with .Values.priorityClassName }}{{ if ne . "skein-critical" }}
+      priorityClassName: {{ toJson . }}
+      {{- end }}{{ end }}
       {{- template "skein.pod" . }}
       # On the server's node, the image is pulled before the old server ends.
       affinity:

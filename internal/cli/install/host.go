@@ -51,7 +51,7 @@ const (
 	recordName, recordKey = "skein-install", "values.json"
 )
 
-// removable are the kinds that the chart has or once had, in the order of their removal. The namespace, the volume and the records
+// removable are the kinds that the chart has, in the order of their removal. The namespace, the volume and the records
 // of the values and features are deleted only by a purge. RBAC bindings go before the Deployments, so that a process which is slow to end can do
 // nothing more on the host.
 var removable = []schema.GroupVersionKind{

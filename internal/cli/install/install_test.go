@@ -94,13 +94,19 @@ func TestAReleaseInstallsItsOwnImageUnlessAnotherWasChosen(t *testing.T) {
 		"a new installation":      {Options{recorded: true}, own},
 		"the chart's values.yaml": {Options{Values: []byte(`image: ""`)}, own},
 		"an upgrade":              {Options{Values: []byte("image: " + earlier), recorded: true}, own},
-		"an installed mirror":     {Options{Values: []byte("image: mirror/skein:v1.0.0"), recorded: true}, "mirror/skein:v1.0.0"},
+		"an installed mirror":     {Options{Values: []byte("image: mirror/skein:v1.1.0"), recorded: true}, "mirror/skein:v1.1.0"},
+		"a digest":                {Options{Values: []byte("image: " + own + "@sha256:0a1"), recorded: true}, own + "@sha256:0a1"},
 		"--values":                {Options{Values: []byte("image: " + earlier)}, earlier},
 		"--image":                 {Options{Image: earlier, recorded: true}, earlier},
 		"--set":                   {Options{Set: []string{"image=" + earlier}, recorded: true}, earlier},
 	} {
 		if got, err := c.options.merge(); err != nil || got["image"] != c.want {
 			t.Errorf("%s: got %v and %v, want %s", name, got["image"], err, c.want)
+		}
+	}
+	for _, other := range []string{"mirror/skein:v1.0.0", "registry.example/skein:v1.2.0", "registry.example/skein@sha256:0a1"} {
+		if _, err := (Options{Values: []byte("image: " + other), recorded: true}).merge(); err == nil || !strings.Contains(err.Error(), "--image") {
+			t.Errorf("over %s: got %v, want a refusal that names --image", other, err)
 		}
 	}
 }

@@ -86,9 +86,9 @@ func TestThePodsNameAUserUnlessTheHostAssignsOne(t *testing.T) {
 }
 
 func TestTheChartMakesAPriorityClassUnlessOneIsNamed(t *testing.T) {
-	for values, want := range map[string]string{"": "skein-critical", "priorityClassName: mine": "mine"} {
+	for values, want := range map[string]string{"": "skein-critical", "priorityClassName: skein-critical": "skein-critical", "priorityClassName: mine": "mine"} {
 		objects := render(t, values)
-		if made := decode(t, objects, "PriorityClass skein-critical", &schedulingv1.PriorityClass{}); made != (values == "") {
+		if made := decode(t, objects, "PriorityClass skein-critical", &schedulingv1.PriorityClass{}); made != (want == "skein-critical") {
 			t.Errorf("%q: the class is made: %t", values, made)
 		}
 		for _, name := range []string{Server, Controller} {

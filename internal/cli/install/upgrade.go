@@ -66,12 +66,18 @@ func (h *Host) Upgrade(ctx context.Context, plan Plan, patience time.Duration, w
 	}
 	earlier, err1 := h.snapshot(ctx, slices.Concat(first, plan.Obsolete))
 	baseline, err2 := h.pods().Baseline(ctx)
-	if err := errors.Join(err1, err2); err != nil {
+	led, err3 := h.pods().LedByPod(ctx, Controller)
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
 	failure := h.Apply(ctx, Plan{Objects: first, Obsolete: plan.Obsolete})
 	if failure == nil {
-		failure = podcheck.Await(ctx, baseline, waiting, h.checkReady)
+		failure = podcheck.Await(ctx, baseline, waiting, func(ctx context.Context) error {
+			if err := h.checkReady(ctx); err != nil || !led {
+				return err
+			}
+			return h.pods().Leads(ctx, Controller)
+		})
 	}
 	if failure != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		failure = fmt.Errorf("--timeout ran out: %w", failure)

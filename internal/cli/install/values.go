@@ -68,7 +68,10 @@ func (o Options) merge() (values, error) {
 		if err != nil {
 			return nil, err
 		}
-		return o.finish(text)
+		if merged, err = o.finish(text); err != nil {
+			return nil, err
+		}
+		return merged, o.checkKeptImage(merged)
 	}
 	patch, err := json.Marshal(given)
 	if err != nil {
@@ -79,6 +82,15 @@ func (o Options) merge() (values, error) {
 		return nil, err
 	}
 	return o.finish(text)
+}
+
+// checkKeptImage refuses to put a release's chart around an installed image that may hold another version, unless the user names it.
+func (o Options) checkKeptImage(merged values) error {
+	image, _ := merged["image"].(string)
+	if o.Image != "" || version.Matches(image) || slices.ContainsFunc(o.Set, func(s string) bool { return strings.HasPrefix(s, "image=") }) {
+		return nil
+	}
+	return fmt.Errorf("the installed image is %s, and this skein belongs to %s: name the image to run with --image, or use the installed version's skein", image, version.Image)
 }
 
 // finish applies Set to values in JSON, and validates the result.
@@ -123,29 +135,4 @@ func (v values) validate() error {
 		return errors.New(strings.Join(faults, "; ") + ": see the chart's values.yaml")
 	}
 	return nil
-}
-
-// A store is where an installation keeps the fleet's data: on these servers or, with none, on its volume.
-type store struct {
-	Etcd struct {
-		Servers []string `json:"servers"`
-	} `json:"etcd"`
-}
-
-func storeOf(values string) (s store, err error) {
-	err = json.Unmarshal([]byte(values), &s)
-	return s, err
-}
-
-// same treats two server lists that overlap as one etcd cluster whose membership has changed.
-func (s store) same(other store) bool {
-	ours, theirs := s.Etcd.Servers, other.Etcd.Servers
-	return len(ours)+len(theirs) == 0 || slices.ContainsFunc(ours, func(server string) bool { return slices.Contains(theirs, server) })
-}
-
-func (s store) String() string {
-	if len(s.Etcd.Servers) == 0 {
-		return "the embedded store"
-	}
-	return "the etcd at " + strings.Join(s.Etcd.Servers, ", ")
 }

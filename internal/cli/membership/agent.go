@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/skein-dev/skein/internal/cli/podcheck"
 	"github.com/skein-dev/skein/internal/model/agent"
@@ -29,8 +30,12 @@ func (a *Agent) AwaitReady(ctx context.Context, waiting func(obstacle string)) e
 	deployment := AgentName(a.Fleet.uid)
 	renewed := a.leaseCheck()
 	err := podcheck.Await(ctx, a.baseline, waiting, func(ctx context.Context) error {
-		pods, lease := a.pods.RolledOut(ctx, deployment), renewed(ctx)
-		if pods == nil || errors.Is(pods, podcheck.ErrScaledToZero) && lease == nil { // In the second case the agent runs outside a pod.
+		pods := a.pods.RolledOut(ctx, deployment)
+		if pods != nil && !errors.Is(pods, podcheck.ErrScaledToZero) {
+			renewed = a.leaseCheck() // An earlier pod's renewals prove nothing.
+			return pods
+		}
+		if lease := renewed(ctx); pods == nil || lease == nil { // Scaled to zero, the agent runs outside a pod.
 			return lease
 		}
 		return pods
@@ -52,7 +57,8 @@ func (a *Agent) leaseCheck() func(context.Context) error {
 			return fmt.Errorf("reading the agent's Lease: %w", err)
 		}
 		renewal := cmp.Or(lease.Spec.RenewTime, &metav1.MicroTime{})
-		if first = cmp.Or(first, renewal); first.Equal(renewal) {
+		// To give up a Lease also sets the time of its renewal.
+		if first = cmp.Or(first, renewal); first.Equal(renewal) || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
 			return fmt.Errorf("the agent has not reached the host at %s with its new credential", a.Fleet.config.Host)
 		}
 		return nil

@@ -105,7 +105,7 @@ func (s AgentSettings) args(installed []string, secret string) []string {
 	if len(controllers) == 0 {
 		controllers = []string{"*"}
 	}
-	// Off is written out, since * alone is what an agent has whose administrator never chose.
+	// Write -certRotation out, so that a later run can tell "turned off" from "never chosen".
 	rotation := certRotation
 	if s.CertRotation != nil && !*s.CertRotation || s.CertRotation == nil && slices.Contains(controllers, "-"+certRotation) {
 		rotation = "-" + certRotation

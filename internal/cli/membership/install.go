@@ -101,7 +101,7 @@ func (r Registration) apply(ctx context.Context, member *account, name string, c
 	if err != nil {
 		return nil, err
 	}
-	credential.ProxyURL = ptr.Deref(r.Agent.ProxyURL, proxyURL) // The one that it has is this machine's.
+	credential.ProxyURL = ptr.Deref(r.Agent.ProxyURL, proxyURL) // The agent does not use this command's --proxy-url.
 	pod, err := r.Agent.pod(earlier, member.name, wanted+"/"+name)
 	if err != nil {
 		return nil, err

@@ -11,9 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
@@ -273,40 +271,4 @@ func (j joining) applyTo(cluster *clusterv1alpha1.Cluster) {
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: fleetv1alpha1.SystemNamespace, Name: j.credentialName()}
 	spec.ImpersonatorSecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: fleetv1alpha1.SystemNamespace, Name: j.impersonatorName()}
 	j.traits.applyTo(cluster)
-}
-
-// Losses says what a member has lost by being rebuilt, until that is acknowledged. It returns "" for any other member.
-func (f *Fleet) Losses(ctx context.Context, name string) string {
-	cluster, err := f.clusters.Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case err != nil || cluster.Annotations[clustermeta.RebuiltAnnotation] == "":
-		return ""
-	case meta.FindStatusCondition(cluster.Status.Conditions, clustermeta.ConditionDataLost) == nil:
-		return fmt.Sprintf("It has replaced another cluster, whose data Skein cannot bring back: see its condition %s", clustermeta.ConditionDataLost)
-	}
-	return clustermeta.LostData(cluster)
-}
-
-// AwaitReady returns when the controller has found the cluster ready, or says why it has not when ctx ends.
-func (f *Fleet) AwaitReady(ctx context.Context, name string) error {
-	why := "nothing has reported on it; is Skein's controller running?"
-	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		cluster, err := f.clusters.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			if ctx.Err() == nil {
-				why = err.Error()
-			}
-			return false, nil
-		}
-		ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ConditionReady)
-		if ready == nil {
-			return false, nil
-		}
-		why = ready.Message
-		return ready.Status == metav1.ConditionTrue, nil
-	})
-	if err != nil {
-		return fmt.Errorf("cluster %q is joined but not ready: %s", name, why)
-	}
-	return nil
 }

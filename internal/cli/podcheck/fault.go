@@ -12,6 +12,7 @@ import (
 
 const (
 	creating  = "ContainerCreating"
+	running   = "it runs, and has not passed its probes"
 	crashLoop = "CrashLoopBackOff"
 	// exitKilled is the exit code after SIGKILL.
 	exitKilled = 137
@@ -43,6 +44,8 @@ func faultOf(pod *corev1.Pod) *Fault {
 			return &Fault{pod, "it runs, after a restart: " + whyEnded(pod, container.Name, ended), false}
 		case ended != nil:
 			return &Fault{pod, whyEnded(pod, container.Name, ended), once || container.RestartCount >= patientRestarts}
+		case !once && container.State.Running != nil:
+			return &Fault{pod, running, false}
 		}
 	}
 	return nil
@@ -66,7 +69,7 @@ func whyEnded(pod *corev1.Pod, container string, ended *corev1.ContainerStateTer
 	if ended.ExitCode == exitKilled {
 		return fmt.Sprintf("%s was killed (exit code %d), as for a failed liveness probe or for want of memory", container, exitKilled)
 	}
-	return join(fmt.Sprintf("%s exited with code %d", container, ended.ExitCode), lastWords(ended.Message))
+	return join(fmt.Sprintf("%s exited with code %d", container, ended.ExitCode), cmp.Or(lastWords(ended.Message), "see its log, with kubectl logs --previous"))
 }
 
 var (

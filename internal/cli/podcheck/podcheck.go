@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 )
@@ -33,7 +34,9 @@ type Fault struct {
 	lasting bool
 }
 
-func (f *Fault) Error() string { return fmt.Sprintf("pod %s is not ready: %s", f.pod.Name, f.why) }
+func (f *Fault) Error() string {
+	return fmt.Sprintf("pod %s is not ready: %s", f.pod.Name, printers.EscapeTerminal(f.why))
+}
 
 // A Namespace is where the pods are.
 type Namespace struct {
@@ -111,8 +114,8 @@ func (n Namespace) RolledOut(ctx context.Context, name string) error {
 	}
 	// The newest pod has the most to say of a rollout.
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil {
+	for i, pod := range pods {
+		if pod.DeletionTimestamp != nil || i > 0 && pod.Status.Phase == corev1.PodFailed { // An evicted pod lingers after it is replaced.
 			continue
 		}
 		if fault := n.fault(ctx, &pod); fault != nil {
@@ -125,6 +128,13 @@ func (n Namespace) RolledOut(ctx context.Context, name string) error {
 // Steady says why one of a Deployment's containers has crashed since a time, if one has. It may be ready again by now.
 func (n Namespace) Steady(ctx context.Context, name string, since time.Time) error {
 	_, pods, err := n.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	return crashedSince(pods, since)
+}
+
+func crashedSince(pods []corev1.Pod, since time.Time) error {
 	for _, pod := range pods {
 		for _, container := range pod.Status.ContainerStatuses {
 			if ended := container.LastTerminationState.Terminated; ended != nil && ended.FinishedAt.After(since) {
@@ -132,7 +142,7 @@ func (n Namespace) Steady(ctx context.Context, name string, since time.Time) err
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // Succeeded says why a pod that runs once has not ended well, if it has not.
@@ -150,7 +160,7 @@ func (n Namespace) Succeeded(ctx context.Context, name string) error {
 // fault adds to faultOf what only an Event tells, such as that a volume's Secret is missing.
 func (n Namespace) fault(ctx context.Context, pod *corev1.Pod) *Fault {
 	fault := faultOf(pod)
-	if fault == nil || fault.why != creating {
+	if fault == nil || fault.why != creating && fault.why != running {
 		return fault
 	}
 	about := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}

@@ -29,8 +29,11 @@ func podWith(t *testing.T, status string) *corev1.Pod {
 func midRollout(objects ...runtime.Object) Namespace {
 	return Namespace{Name: "ns", Client: fake.NewClientset(append(objects, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "d"},
-		Spec:       appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "a"}}},
-		Status:     appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, AvailableReplicas: 1},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "a"}},
+			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}},
+		},
+		Status: appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, AvailableReplicas: 1},
 	})...)}
 }
 
@@ -57,7 +60,9 @@ func TestARolloutNamesWhatBlocksAPod(t *testing.T) {
 		{crashed(`exitCode: 2, message: "panic: nil map\n\ngoroutine 1:\n\tmain.go:1"`), "code 2: panic: nil map", true},
 		{crashed(`exitCode: 255, message: "F0101 10:00:00.000000 1 hooks.go:2] a hook failed\n"`), "code 255: a hook failed", true},
 		{crashed(`exitCode: 255, message: "exec /bin/skein: exec format error\n"`), "exec format error", true},
-		{crashed(`exitCode: 1, message: "half a line\n` + routine + `"`), "c exited with code 1", true},
+		{crashed(`exitCode: 1, message: "half a line\n` + routine + `"`), "c exited with code 1: see its log, with kubectl logs --previous", true},
+		{container(`state: {running: {}}`), `has not passed its probes: secret "etcd" not found`, false},
+		{crashed(`exitCode: 1, message: "error: \e[2Jgone"`), "code 1: ^[[2Jgone", true},
 		{crashed(`exitCode: 128, reason: StartError, message: no such file`), "c cannot start: no such file", true},
 		{container(`ready: true, state: {running: {}}, lastState: {terminated: {exitCode: 1}}`), "not all ready and up to date", false},
 	} {
@@ -67,6 +72,14 @@ func TestARolloutNamesWhatBlocksAPod(t *testing.T) {
 		if err == nil || !strings.HasSuffix(err.Error(), c.want) || c.lasting != (fault != nil && fault.lasting) {
 			t.Errorf("%s: got %v, want %q, lasting: %t", c.status, err, c.want, c.lasting)
 		}
+	}
+}
+
+func TestAPodThatWasEvictedEarlierIsNotWhatBlocksARollout(t *testing.T) {
+	evicted, newest := podWith(t, "phase: Failed, reason: Evicted"), podWith(t, "")
+	evicted.Name, newest.CreationTimestamp = "earlier", metav1.NewTime(tenOClock)
+	if err := midRollout(evicted, newest).RolledOut(t.Context(), "d"); err == nil || strings.Contains(err.Error(), "Evicted") {
+		t.Errorf("got %v", err)
 	}
 }
 

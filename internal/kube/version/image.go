@@ -22,6 +22,12 @@ func imageAfter(installed, own string) string {
 	return installed
 }
 
+// Matches reports whether an image's tag is this release's version, in any repository. A build that is no release matches every image.
+func Matches(image string) bool {
+	tagged, _, _ := strings.Cut(image, "@")
+	return Image == "" || strings.HasSuffix(tagged, Image[strings.LastIndex(Image, ":"):])
+}
+
 // split returns no version for an image whose tag is none, or that is pinned to a digest.
 func split(image string) (repository string, _ *utilversion.Version) {
 	colon := strings.LastIndex(image, ":")
