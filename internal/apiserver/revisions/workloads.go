@@ -5,6 +5,7 @@ package revisions
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"time"
 
@@ -89,12 +90,14 @@ func (w *Workloads) record(ctx context.Context, obj, existing runtime.Object, op
 	switch {
 	case isUnreadable(err):
 		warning.AddWarning(ctx, "", "this workload's history cannot be decrypted, so it has no revision to undo to: restore the key that it was written with")
-	case storage.IsFull(err): // A new image may be what mends an outage.
-		warning.AddWarning(ctx, "", "the store is full, so the pod template that this replaces is not in the history, and `kubectl rollout undo` would skip it")
-	default:
-		return finish, err
+		return finish, nil
+	case storage.IsFull(err): // The edit itself may be small enough, so say what is not.
+		refusal, _ := errors.AsType[*apierrors.StatusError](err)
+		status := refusal.Status()
+		status.Message = "the pod template that this edit replaces cannot be added to the workload's history: " + status.Message
+		return finish, &apierrors.StatusError{ErrStatus: status}
 	}
-	return finish, nil
+	return finish, err
 }
 
 // isUnreadable is true if an EncryptionConfiguration has lost the key of a history, which must not keep its workload from being edited.
