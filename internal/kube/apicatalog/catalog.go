@@ -68,19 +68,16 @@ func (c *Catalog) APIs() *APIs { return c.apis.Load() }
 func (c *Catalog) Run(ctx context.Context, changed func()) {
 	go c.crds.Run(ctx)
 	var tags entityTags
-	for again, polls := true, 0; ; polls++ {
-		if again || polls%untaggedEvery == 0 {
+	for again, failed, polls := true, false, 0; ; polls++ {
+		due := again || !c.APIs().Complete() // The tags are then not worth a request.
+		if due || failed || polls%untaggedEvery == 0 {
 			tags = entityTags{}
 		}
-		var err error
-		if again || !c.APIs().Complete() || !tags.unchanged(ctx, c.discovery.RESTClient()) {
-			err = c.discover(ctx, changed)
-		}
-		if err != nil || !c.APIs().Complete() {
-			tags = entityTags{}
+		if due || !tags.unchanged(ctx, c.discovery.RESTClient()) {
+			failed = c.discover(ctx, changed) != nil
 		}
 		pause := restInterval
-		if again || err != nil {
+		if again || failed {
 			pause = soonInterval
 		}
 		select {
