@@ -2,16 +2,16 @@ package store
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/skein-dev/skein/internal/model/compare"
 )
 
 // strategy applies a kind's rules to writes of the resource itself.
@@ -61,14 +61,9 @@ func (s strategy[T, Spec, Status]) PrepareForUpdate(_ context.Context, object, p
 	if s.rules.Complete != nil {
 		s.rules.Complete(s.rules.Spec(obj), s.rules.Spec(old))
 	}
-	if s.rules.Spec != nil && !same(s.rules.Spec(obj), s.rules.Spec(old)) {
+	if s.rules.Spec != nil && !compare.Same(s.rules.Spec(obj), s.rules.Spec(old)) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
-}
-
-// same tries the strict comparison first, since the semantic one walks a manifest byte by byte.
-func same[Spec any](a, b *Spec) bool {
-	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
 // specChanged reports whether an update changes the spec. It is valid only after PrepareForUpdate has run.

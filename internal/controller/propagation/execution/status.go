@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
+	"github.com/skein-dev/skein/internal/model/compare"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -36,7 +35,7 @@ func (r *Reconciler) latestStatus(work *workv1alpha1.Work) *workv1alpha1.WorkSta
 // report writes the Work's status if it has changed. A status that shows a failure or an unhealthy copy is delayed by up to
 // settleTime, and any other is written at once.
 func (p *pass) report(ctx context.Context) error {
-	if !p.hub.Serves(p.cluster) || reflect.DeepEqual(&p.work.Status, p.status) || equality.Semantic.DeepEqual(&p.work.Status, p.status) {
+	if !p.hub.Serves(p.cluster) || compare.Same(&p.work.Status, p.status) {
 		p.unwritten.Forget(p.work.UID)
 		return nil
 	}

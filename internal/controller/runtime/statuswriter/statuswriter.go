@@ -6,7 +6,6 @@ package statuswriter
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,6 +18,7 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/kube/informer"
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
+	"github.com/skein-dev/skein/internal/model/compare"
 	"github.com/skein-dev/skein/internal/model/template"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -138,11 +138,9 @@ func (w *Writer) write(ctx context.Context, b workv1alpha2.Binding, t *template.
 	return nil
 }
 
-// sameStatus tries the strict comparison on each cluster's item first, since the semantic one walks a copy's status byte by byte.
+// sameStatus compares each cluster's item by itself, so that only those that differ cost a semantic comparison.
 func sameStatus(a, b workv1alpha2.ResourceBindingStatus) bool {
-	if !slices.EqualFunc(a.AggregatedStatus, b.AggregatedStatus, func(x, y workv1alpha2.AggregatedStatusItem) bool {
-		return reflect.DeepEqual(x, y) || equality.Semantic.DeepEqual(x, y)
-	}) {
+	if !slices.EqualFunc(a.AggregatedStatus, b.AggregatedStatus, compare.Same) {
 		return false
 	}
 	a.AggregatedStatus, b.AggregatedStatus = nil, nil
