@@ -3,14 +3,13 @@ package admit
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/skein-dev/skein/internal/model/workmeta"
-	"github.com/skein-dev/skein/internal/plan/interpreter"
+	"github.com/skein-dev/skein/internal/plan/removal"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	clusterclient "github.com/skein-dev/skein/pkg/generated/clientset/versioned/typed/cluster/v1alpha1"
 )
@@ -18,7 +17,7 @@ import (
 // runRecords refuses to let the Work of a Job, or of a Pod that does not restart, be deleted by hand. The Work is the only record that
 // the copy was made, and the next one would run it again. Its status cannot excuse it, since the copy may have finished unreported.
 //
-// The controllers name the UID of each Work that they delete, and kubectl does not. That tells them apart under any account.
+// It does not matter who asks, or how. The controller first stores in spec.removal that the copy is to go: see dispatch.Retire.
 type runRecords struct {
 	*admission.Handler
 	clusters clusterclient.ClusterInterface
@@ -26,15 +25,7 @@ type runRecords struct {
 
 func (r runRecords) Validate(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	work, isWork := a.GetOldObject().(*workv1alpha1.Work)
-	if !isWork || !workmeta.Active(work) {
-		return nil
-	}
-	if options, ok := a.GetOperationOptions().(*metav1.DeleteOptions); ok && options.Preconditions != nil && options.Preconditions.UID != nil {
-		return nil
-	}
-	origin, templated := workmeta.OriginOf(work)
-	manifests, _ := workmeta.Manifests(work) // A manifest that cannot be decoded has never run.
-	if !templated || !slices.ContainsFunc(manifests, interpreter.RunsOnce) {
+	if !isWork || !workmeta.Active(work) || !removal.RecordsRun(work) {
 		return nil
 	}
 	name := workmeta.ClusterOf(work)
@@ -47,6 +38,7 @@ func (r runRecords) Validate(ctx context.Context, a admission.Attributes, _ admi
 	case cluster.DeletionTimestamp != nil: // It gets no new Work.
 		return nil
 	}
+	origin, _ := workmeta.OriginOf(work)
 	return apierrors.NewForbidden(a.GetResource().GroupResource(), work.Name, fmt.Errorf(
 		"it records that %s was sent to %s, where it would run a second time: delete the template instead, and make that anew to run it again", origin.Key.Title(), name))
 }

@@ -101,6 +101,10 @@ func Retire(work *workv1alpha1.Work, c Context) Step {
 	switch {
 	case !outlasts:
 		next.Spec.PreserveResourcesOnDeletion = decision.Action == removal.Release
+		// Until a run's Work says that its copy goes, the server lets nobody delete it, unless its cluster is leaving.
+		if next.Spec.Removal == nil && !clustermeta.Leaving(c.Cluster) && removal.RecordsRun(work) {
+			next.Spec.Removal = &workv1alpha1.Removal{Mode: workv1alpha1.RemovalBackground, Message: decision.Why}
+		}
 		step.Wanted = nil
 		if differs(work, next) {
 			step.Final = next

@@ -196,11 +196,16 @@ func TestARunIsNotRepeatedByDeletingItsWorkOrByMovingIt(t *testing.T) {
 	for _, work := range []string{podWork, jobWork, serverWork} {
 		h.Fleet.Await(work, condition("Applied", "status"), "True")
 	}
+	hub := versioned.NewForConfigOrDie(h.Fleet.Config)
 	wantKept := func(works ...string) {
 		t.Helper()
 		for _, work := range works {
-			if err := h.Fleet.TryDelete(work, metav1.DeletePropagationBackground); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "delete the template instead") {
-				t.Fatalf("Deleting %s gives %v", work, err)
+			stored := h.Fleet.Get(work)
+			for _, only := range []*metav1.Preconditions{nil, {UID: new(stored.GetUID())}} {
+				err := hub.WorkV1alpha1().Works(stored.GetNamespace()).Delete(t.Context(), stored.GetName(), metav1.DeleteOptions{Preconditions: only})
+				if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "delete the template instead") {
+					t.Fatalf("Deleting %s with the preconditions %v gives %v", work, only, err)
+				}
 			}
 		}
 	}
@@ -234,6 +239,20 @@ func TestARunIsNotRepeatedByDeletingItsWorkOrByMovingIt(t *testing.T) {
 	h.Fleet.AwaitGone(podWork)
 	h.Fleet.AwaitGone(jobWork)
 	east.AwaitGone(jobRef)
+}
+
+func TestTheControllerStillMovesAndReleasesARun(t *testing.T) {
+	h, east, west := start(t)
+	const podRef, pods, preserved = "pods/default/once", "{apiVersion: v1, kind: Pod}", ", preserveResourcesOnDeletion: true"
+	h.Fleet.Apply(pod("once", "restartPolicy: Never,") + policy(pods, to("west")+preserved))
+	west.AwaitPresent(podRef)
+	h.Fleet.Apply(policy(pods, to("east")+preserved))
+	east.AwaitPresent(podRef)
+	west.AwaitGone(podRef)
+
+	h.Fleet.Delete(podRef)
+	h.Fleet.AwaitGone(workInEast("", "Pod", "once"))
+	neverDeleted(t, h, "east", "pods")
 }
 
 func TestDeletingTheBindingOfAnUnscheduledWorkloadRemovesNothing(t *testing.T) {
