@@ -30,6 +30,7 @@ const (
 	dependenciesAnnotation = fleetv1alpha1.GroupName + "/dependencies"
 	selectorsAnnotation    = fleetv1alpha1.GroupName + "/dependency-selectors"
 	neededInAnnotation     = fleetv1alpha1.GroupName + "/dependency-clusters"
+	scaledFromAnnotation   = fleetv1alpha1.GroupName + "/scaled-from"
 	outdatedAnnotation     = fleetv1alpha1.GroupName + "/shares-outdated"
 	recreatedAnnotation    = fleetv1alpha1.GroupName + "/remade"
 	overridesAnnotation    = fleetv1alpha1.GroupName + "/dependent-overrides"
@@ -77,6 +78,8 @@ type Record struct {
 	Selectors map[string][]string
 	// NeededIn has the clusters of each dependency that overrides keep from being needed in all. Its keys are those of Key.String.
 	NeededIn map[string][]string
+	// ScaledFrom has the clusters that a divided workload with dependencies was in when it was scaled to zero. Those stay there.
+	ScaledFrom []string
 	// DependentOverrides names the override policies that must exist before anything is sent.
 	DependentOverrides []string
 	// SharesOutdated is true if the placement, or the requirements of pods that are divided by capacity, have been edited and
@@ -153,6 +156,7 @@ func (r Record) WriteTo(b workv1alpha2.Binding) {
 		dependenciesAnnotation: strings.Join(dependencies, " "),
 		selectorsAnnotation:    when(len(r.Selectors) > 0, string(selectors)),
 		neededInAnnotation:     when(len(r.NeededIn) > 0, string(neededIn)),
+		scaledFromAnnotation:   strings.Join(r.ScaledFrom, " "),
 		overridesAnnotation:    strings.Join(r.DependentOverrides, " "),
 		hookOfAnnotation:       strings.Join(r.HookOf, " "),
 	} {
@@ -182,6 +186,9 @@ func RecordOf(b workv1alpha2.Binding) Record {
 	}
 	if text := annotations[hookOfAnnotation]; text != "" {
 		r.HookOf = strings.Fields(text)
+	}
+	if text := annotations[scaledFromAnnotation]; text != "" {
+		r.ScaledFrom = strings.Fields(text)
 	}
 	r.Basis.Template, r.Basis.Policy, _ = strings.Cut(annotations[basisAnnotation], ".")
 	if name := annotations[policyv1alpha1.PropagationPolicyNameAnnotation]; name != "" {

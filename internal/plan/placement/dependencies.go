@@ -154,18 +154,34 @@ func (p *planner) setRequiredBy() {
 // neededIn returns the clusters in which a dependent workload needs the template. A divided workload that is scaled to zero has
 // no clusters, so its dependencies stay where they were until it has replicas again.
 func (p *planner) neededIn(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
-	spec := user.GetSpec()
-	clusters := bindingmeta.Footprint(spec)
-	if len(clusters) > 0 || !bindingmeta.Divided(spec) || spec.Replicas > 0 {
+	if spec := user.GetSpec(); !atZero(spec) {
 		record := bindingmeta.RecordOf(user)
-		return slices.DeleteFunc(slices.Clone(clusters), func(share workv1alpha2.TargetCluster) bool { return !record.Needs(p.Template.Key(), share.Name) })
+		return slices.DeleteFunc(bindingmeta.Footprint(spec), func(share workv1alpha2.TargetCluster) bool { return !record.Needs(p.Template.Key(), share.Name) })
 	}
+	var clusters []workv1alpha2.TargetCluster
 	for _, share := range p.storedClustersFor(user) {
 		if !p.departed(share.Name) {
 			clusters = append(clusters, workv1alpha2.TargetCluster{Name: share.Name})
 		}
 	}
 	return clusters
+}
+
+// atZero reports whether a workload is divided, and has neither replicas nor an old copy.
+func atZero(spec *workv1alpha2.ResourceBindingSpec) bool {
+	return bindingmeta.Divided(spec) && spec.Replicas == 0 && len(bindingmeta.Footprint(spec)) == 0
+}
+
+// recordScaledFrom records where a workload was until it was scaled to zero, which a dependency's folded list does not say.
+func (p *planner) recordScaledFrom() {
+	if p.Current == nil || len(p.record.Dependencies) == 0 || !atZero(p.spec) {
+		p.record.ScaledFrom = nil
+		return
+	}
+	for _, share := range bindingmeta.Footprint(p.Current.GetSpec()) { // There are none if it was at zero already.
+		p.record.ScaledFrom = append(p.record.ScaledFrom, share.Name)
+	}
+	p.record.ScaledFrom = slices.DeleteFunc(p.record.ScaledFrom, p.departed)
 }
 
 // withinLimitOf leaves out the clusters that a dependent workload may not use, except where the template has followed it already.
@@ -179,8 +195,8 @@ func (p *planner) withinLimitOf(user workv1alpha2.Binding, clusters []workv1alph
 	})
 }
 
-// storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload. If the list
-// is folded they are all of its clusters, which errs towards keeping a copy.
+// storedClustersFor returns the clusters that the stored binding's spec.requiredBy lists for a dependent workload, or would list
+// if it were not folded.
 func (p *planner) storedClustersFor(user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
 	if p.Current == nil {
 		return nil
@@ -190,7 +206,7 @@ func (p *planner) storedClustersFor(user workv1alpha2.Binding) []workv1alpha2.Ta
 			continue
 		}
 		if bindingmeta.RecordOf(p.Current).Folded {
-			return allClusters(p.Current.GetSpec().RequiredBy)
+			return unfold(p.Current, s, user)
 		}
 		return s.Clusters
 	}

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -35,12 +36,22 @@ func fold(users []workv1alpha2.BindingSnapshot) bool {
 	return true
 }
 
-// allClusters returns the clusters of a folded list, any of which may be those of any of its users.
-func allClusters(users []workv1alpha2.BindingSnapshot) (clusters []workv1alpha2.TargetCluster) {
-	for _, user := range users {
-		clusters = append(clusters, user.Clusters...)
+// unfold returns the clusters of a user's entry in a dependency's folded list: its own, and those under other users in which it
+// needs the dependency too, or did until it was scaled to zero.
+func unfold(dependency workv1alpha2.Binding, entry workv1alpha2.BindingSnapshot, user workv1alpha2.Binding) []workv1alpha2.TargetCluster {
+	key, record := bindingmeta.KeyOf(dependency), bindingmeta.RecordOf(user)
+	reached := sets.New(record.ScaledFrom...)
+	for _, share := range bindingmeta.Footprint(user.GetSpec()) {
+		reached.Insert(share.Name)
+	}
+	clusters := slices.Clone(entry.Clusters)
+	for _, other := range dependency.GetSpec().RequiredBy {
+		for _, share := range other.Clusters {
+			if reached.Has(share.Name) && record.Needs(key, share.Name) {
+				clusters = append(clusters, share)
+			}
+		}
 	}
 	slices.SortFunc(clusters, func(a, b workv1alpha2.TargetCluster) int { return cmp.Compare(a.Name, b.Name) })
-	// A MultiClusterService's entry is never folded, and so may repeat a cluster.
 	return slices.CompactFunc(clusters, func(a, b workv1alpha2.TargetCluster) bool { return a.Name == b.Name })
 }

@@ -53,3 +53,31 @@ func TestADependencyOfManyWorkloadsInManyClustersListsEachClusterOnce(t *testing
 	w.play(t, policy(last, last, withDeps+toB))
 	expect("once that has moved too", workloads, workloads, 2)
 }
+
+func TestAUserAtZeroKeepsAFoldedDependencyOnlyWhereItWas(t *testing.T) {
+	const clusters, others = 1000, 6
+	w := newWorld()
+	for i := len(w.clusters); i < clusters; i++ {
+		w.clusters = append(w.clusters, &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("edge-%03d", i)}})
+	}
+	placeOthers := func(placement string) {
+		for i := range others {
+			name := fmt.Sprint("web", i)
+			w.do(deployment(name, 1))
+			w.play(t, policy(name, name, withDeps+placement))
+		}
+	}
+	w.do(settings)
+	placeOthers("placement: {},")
+	w.do(deployment("worker", 1)) // It is the last by name, so it lists no cluster.
+	w.play(t, policy("worker", "worker", withDeps+"placement: {clusterAffinity: {clusterNames: [b]}, replicaScheduling: {replicaSchedulingType: Divided}},"))
+	w.play(t, deployment("worker", 0))
+	if b := w.bindings[template.Key{Kind: "ConfigMap", Namespace: "shop", Name: "settings"}]; !bindingmeta.RecordOf(b).Folded {
+		t.Fatal("the list is not folded")
+	}
+
+	placeOthers(toA)
+	if got := w.describe("settings"); got != "a,b" {
+		t.Errorf("it is in %.40s", got)
+	}
+}

@@ -88,6 +88,7 @@ func draft(ctx context.Context, in Input) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, fmt.Errorf("planning %s: %w", in.Template.Key(), err)
 	}
+	p.recordScaledFrom()
 	p.setRequiredBy()
 	p.expose()
 
