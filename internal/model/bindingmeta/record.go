@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/skein-dev/skein/internal/model/template"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
@@ -34,6 +35,7 @@ const (
 	outdatedAnnotation     = fleetv1alpha1.GroupName + "/shares-outdated"
 	recreatedAnnotation    = fleetv1alpha1.GroupName + "/remade"
 	overridesAnnotation    = fleetv1alpha1.GroupName + "/dependent-overrides"
+	departedAnnotation     = fleetv1alpha1.GroupName + "/departed-runs"
 	hookOfAnnotation       = fleetv1alpha1.GroupName + "/hook-of"
 )
 
@@ -89,6 +91,21 @@ type Record struct {
 	// binding was deleted. It is cleared once the template is scheduled. Until then, a lack of clusters does
 	// not mean that the copies were moved away.
 	Recreated bool
+	// DepartedRuns are the copies of a Job or a Pod that had ended when their clusters left the fleet, while the template had not
+	// finished. Their shares go to no other cluster, and their outcomes still count.
+	DepartedRuns []DepartedRun
+}
+
+// A DepartedRun is stored as JSON, so its fields must not change.
+type DepartedRun struct {
+	Cluster  string               `json:"cluster"`
+	Replicas int32                `json:"replicas"`
+	Status   runtime.RawExtension `json:"status"`
+}
+
+// Share returns the share that the cluster had.
+func (d DepartedRun) Share() workv1alpha2.TargetCluster {
+	return workv1alpha2.TargetCluster{Name: d.Cluster, Replicas: d.Replicas}
 }
 
 // PolicyKey names the policy that placed the template's copies, also while they are being withdrawn. It is "" if there is none.
@@ -130,6 +147,7 @@ func (r Record) WriteTo(b workv1alpha2.Binding) {
 	}
 	selectors, _ := json.Marshal(r.Selectors) // strings always encode
 	neededIn, _ := json.Marshal(r.NeededIn)
+	departed, _ := json.Marshal(r.DepartedRuns)
 	when := func(condition bool, value string) string {
 		if condition {
 			return value
@@ -158,6 +176,7 @@ func (r Record) WriteTo(b workv1alpha2.Binding) {
 		neededInAnnotation:     when(len(r.NeededIn) > 0, string(neededIn)),
 		scaledFromAnnotation:   strings.Join(r.ScaledFrom, " "),
 		overridesAnnotation:    strings.Join(r.DependentOverrides, " "),
+		departedAnnotation:     when(len(r.DepartedRuns) > 0, string(departed)),
 		hookOfAnnotation:       strings.Join(r.HookOf, " "),
 	} {
 		if value == "" {
@@ -206,6 +225,9 @@ func RecordOf(b workv1alpha2.Binding) Record {
 	}
 	if text := annotations[neededInAnnotation]; text != "" {
 		_ = json.Unmarshal([]byte(text), &r.NeededIn)
+	}
+	if text := annotations[departedAnnotation]; text != "" {
+		_ = json.Unmarshal([]byte(text), &r.DepartedRuns)
 	}
 	return r
 }

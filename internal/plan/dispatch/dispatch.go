@@ -226,7 +226,7 @@ func (in Input) renderInto(ctx context.Context, work *workv1alpha1.Work, target 
 	if version.HasShare {
 		source.Kind = alreadyPruned{in.Kind}
 	} else {
-		source.Shares = shares(spec, target.Cluster)
+		source.Shares = in.withDepartedRuns(shares(spec, target.Cluster))
 	}
 	rendered, err := in.render(ctx, source)
 	if err != nil {
@@ -246,6 +246,18 @@ func shares(spec *workv1alpha2.ResourceBindingSpec, cluster string) []workv1alph
 	default:
 		return spec.Clusters
 	}
+}
+
+// withDepartedRuns adds to a divided Job's shares those that ended in clusters which have left, so that no other copy is given their
+// completions.
+func (in Input) withDepartedRuns(shares []workv1alpha2.TargetCluster) []workv1alpha2.TargetCluster {
+	if shares == nil || !interpreter.MayRunOnce(in.Template.Key().GroupKind()) {
+		return shares
+	}
+	for _, run := range bindingmeta.RecordOf(in.Binding).DepartedRuns {
+		shares = append(slices.Clip(shares), run.Share())
+	}
+	return shares
 }
 
 // maxWithheldMessage is short, because a binding may have one such message for each of its clusters.

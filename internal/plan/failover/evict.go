@@ -23,7 +23,7 @@ func (s *step) evict() {
 	}
 	s.previous = slices.DeleteFunc(s.previous, func(current share) bool {
 		cluster := s.cluster(current.Name)
-		if cluster == nil || s.Ended.Has(current.Name) || !s.statusFresh(cluster) {
+		if _, ended := shareOf(s.Ended, current.Name); cluster == nil || ended || !s.statusFresh(cluster) {
 			return false
 		}
 		failure := s.forHealth(cluster.Name)

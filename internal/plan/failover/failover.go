@@ -40,8 +40,6 @@ type Input struct {
 	Generation int64
 	// Finished is true for a Job that has completed or failed, or a Pod that has succeeded, which would only run again if it were moved.
 	Finished bool
-	// Ended names the clusters in which a Job's copy has finished, even if it still runs in others.
-	Ended sets.Set[string]
 	// FailedRuns names the clusters in which an operator's job has failed. Being unhealthy does not move it, as it would run again.
 	FailedRuns sets.Set[string]
 	// Copies names the clusters that have been sent a copy. It is nil if that is not known.

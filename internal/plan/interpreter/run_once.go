@@ -1,6 +1,10 @@
 package interpreter
 
 import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,6 +51,37 @@ func Ended(kind schema.GroupKind, reflected *runtime.RawExtension) bool {
 	}
 	status, err := fromRaw[outcome](reflected)
 	return err == nil && status.ended()
+}
+
+// PodFailed reports whether a status from Reflect, which may be nil, is that of a Pod that has failed.
+func PodFailed(reflected *runtime.RawExtension) bool {
+	status, err := fromRaw[outcome](reflected)
+	return err == nil && status.Phase == corev1.PodFailed
+}
+
+// Outcome returns a status of which Ended is true without its messages, and without all else that Aggregate does not need of it.
+func Outcome(reflected *runtime.RawExtension) runtime.RawExtension {
+	type verdict struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+		Reason string `json:"reason,omitempty"`
+	}
+	kept, _ := fromRaw[struct {
+		Phase          string    `json:"phase,omitempty"`
+		Succeeded      int32     `json:"succeeded,omitempty"`
+		Failed         int32     `json:"failed,omitempty"`
+		StartTime      string    `json:"startTime,omitempty"`
+		CompletionTime string    `json:"completionTime,omitempty"`
+		Conditions     []verdict `json:"conditions,omitempty"`
+	}](reflected) // Ended has parsed it.
+	// A Job announces its outcome while its last pods end, and its cluster may leave before the outcome itself is reported.
+	for i, c := range kept.Conditions {
+		final := map[string]string{string(batchv1.JobSuccessCriteriaMet): jobComplete, string(batchv1.JobFailureTarget): jobFailed}[c.Type]
+		kept.Conditions[i].Type = cmp.Or(final, c.Type)
+	}
+	kept.Conditions = slices.Compact(kept.Conditions)
+	raw, _ := json.Marshal(kept) // strings and numbers always encode
+	return runtime.RawExtension{Raw: raw}
 }
 
 // HasEnded is like Ended, but reads a member's live copy. RunsOnce must be true of that copy.

@@ -1,19 +1,12 @@
 package placement
 
 import (
-	"slices"
-
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
-	"github.com/skein-dev/skein/internal/model/template"
 	"github.com/skein-dev/skein/internal/plan/failover"
-	"github.com/skein-dev/skein/internal/plan/interpreter"
 	"github.com/skein-dev/skein/internal/plan/schedule"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -22,9 +15,10 @@ import (
 // shares, eviction tasks and conditions to the binding.
 func (p *planner) failOver(in schedule.Input, scheduler func(schedule.Input) schedule.Result) failover.Outcome {
 	status := p.Binding.GetStatus()
+	p.addEndedRuns(&in)
 	out := failover.Step(failover.Input{
 		Input: in, Settings: p.Failover, Status: status, Generation: p.Binding.GetGeneration(), Finished: Finished(p.Template),
-		Copies: p.Copies, Ended: EndedIn(p.Binding), FailedRuns: p.failedRuns(), Schedule: scheduler,
+		Copies: p.Copies, FailedRuns: p.failedRuns(), Schedule: scheduler,
 	})
 	p.spec.Clusters, p.spec.GracefulEvictionTasks, status.AwaitedClusters = out.Shares, out.Tasks, out.Awaited
 	p.Evicted, p.Next = out.Evicted, out.Next
@@ -68,33 +62,4 @@ func externalScheduler(in schedule.Input) schedule.Result {
 		result.Failure = &schedule.Failure{Reason: schedule.Unschedulable}
 	}
 	return result
-}
-
-// Finished reports whether a template is a Job that has completed or failed, or a Pod that has succeeded. It is never evicted,
-// because it would run again.
-func Finished(t *template.Template) bool {
-	if interpreter.PodSucceeded(t.Unstructured) {
-		return true
-	}
-	var job batchv1.Job
-	return t.Key().Group == batchv1.GroupName && t.GetKind() == "Job" &&
-		runtime.DefaultUnstructuredConverter.FromUnstructured(t.Object, &job) == nil &&
-		slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
-		})
-}
-
-// EndedIn returns the clusters in which a Job's copy has finished, even if it still runs in others.
-func EndedIn(b workv1alpha2.Binding) (clusters sets.Set[string]) {
-	kind := bindingmeta.KeyOf(b).GroupKind()
-	if kind.Group != batchv1.GroupName {
-		return nil
-	}
-	clusters = sets.New[string]()
-	for _, item := range b.GetStatus().AggregatedStatus {
-		if interpreter.Ended(kind, item.Status) {
-			clusters.Insert(item.ClusterName)
-		}
-	}
-	return clusters
 }

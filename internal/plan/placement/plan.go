@@ -72,6 +72,7 @@ func Plan(ctx context.Context, in Input) (Outcome, error) {
 func draft(ctx context.Context, in Input) (Outcome, error) {
 	p := &planner{Input: in}
 	p.begin()
+	p.recordDepartedRuns()
 	var err error
 	policySpec, lazy := p.claim(ctx)
 	switch {
@@ -101,7 +102,7 @@ func draft(ctx context.Context, in Input) (Outcome, error) {
 		return Outcome{Claim: p.Claim}, nil
 	}
 	// A recreated binding keeps its mark, which retains the copies that it found, until it has been scheduled.
-	unscheduled := p.record.Claimed() && len(p.spec.Clusters) == 0 && !p.scaledToZero()
+	unscheduled := p.record.Claimed() && len(p.spec.Clusters) == 0 && !p.scaledToZero() || p.Schedule != nil && p.Schedule.Failure != nil
 	p.record.Recreated = p.recreated() && (nowhere || unscheduled)
 	p.recordBasis(ctx)
 	p.record.WriteTo(p.Binding)

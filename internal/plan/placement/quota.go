@@ -170,8 +170,8 @@ func (p *planner) keepStoredPlacement() {
 		p.spec.Placement, p.spec.Clusters, p.spec.GracefulEvictionTasks = old.Placement, old.Clusters, old.GracefulEvictionTasks
 		p.spec.Replicas, p.spec.ReplicaRequirements, p.spec.Components = old.Replicas, old.ReplicaRequirements, old.Components
 		p.dropDeparted()
-		record := bindingmeta.RecordOf(p.Current)
-		record.Policy = bindingmeta.RecordOf(p.Binding).Policy
+		record, drafted := bindingmeta.RecordOf(p.Current), bindingmeta.RecordOf(p.Binding)
+		record.Policy, record.DepartedRuns = drafted.Policy, drafted.DepartedRuns
 		record.Basis.Policy = "" // The binding does not follow its policy now, and MayRender lets no edit through until it does.
 		record.WriteTo(p.Binding)
 	}

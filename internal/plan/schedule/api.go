@@ -43,6 +43,10 @@ type Input struct {
 	// Reserved lists, by cluster, the replicas that were placed there but that its
 	// status does not count yet, this binding's included.
 	Reserved map[string][]Demand
+	// Ended are the shares whose copy has run to its end, also those in clusters that have left the fleet. They go to no other
+	// cluster, where they would run again. Running is how many other copies the template has, and is read only if there are any.
+	Ended   []workv1alpha2.TargetCluster
+	Running int
 	// Now is used to check whether a toleration's tolerationSeconds have run out.
 	Now time.Time
 }

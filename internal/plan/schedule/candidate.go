@@ -15,7 +15,7 @@ type candidate struct {
 	index   int // in Input.Clusters, so also the order of names
 
 	hasShare bool  // it has a share from the last scheduling
-	favored  bool  // it has a share, and no rebalance is requested
+	favored  bool  // it has a share, and no rebalance is requested or its run has ended
 	stored   int64 // the replicas of that share
 	previous int64 // the same if it is favored, and otherwise 0
 	tier     int   // 0 in the group itself, then 1, 2... in its overflow affinities

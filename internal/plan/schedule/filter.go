@@ -27,7 +27,7 @@ func (s *scheduler) filter(group policyv1alpha1.ClusterAffinityTerm) (*attempt, 
 		if i, ok := s.position(share.Name); ok {
 			c := &a.candidates[i]
 			c.hasShare, c.stored = true, int64(share.Replicas)
-			c.favored = !s.Rebalance && !s.outgrown(share)
+			c.favored = !s.Rebalance && !s.outgrown(share) || s.ended.Has(share.Name)
 			if c.favored {
 				c.previous = c.stored
 			}
@@ -38,6 +38,7 @@ func (s *scheduler) filter(group policyv1alpha1.ClusterAffinityTerm) (*attempt, 
 		notLeaving(),
 		inGroup(group),
 		s.notEvicted(),
+		s.notRunAlready(),
 		servesAPI(s.Spec.Resource, s.WillServe),
 		s.taintsTolerated(),
 		s.withPeers(),
@@ -115,6 +116,10 @@ func inGroup(group policyv1alpha1.ClusterAffinityTerm) filter {
 
 func (s *scheduler) notEvicted() filter {
 	return refuse(func(c *candidate) bool { return s.evictedFrom(c.cluster.Name) }, because("the workload is being evicted from it"))
+}
+
+func (s *scheduler) notRunAlready() filter {
+	return refuse(func(c *candidate) bool { return !c.hasShare && s.ended.Has(c.cluster.Name) }, because("its copy has finished, and takes on nothing more"))
 }
 
 func (s *scheduler) evictedFrom(cluster string) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
@@ -17,7 +18,13 @@ import (
 // Schedule chooses a template's clusters and their shares. It keeps existing shares wherever the placement allows, so it can be
 // called on every event: given its own Result as the previous shares, it moves nothing.
 func Schedule(in Input) Result {
-	s := newScheduler(in)
+	if len(in.Ended) > 0 {
+		return newScheduler(in).aroundEnded()
+	}
+	return newScheduler(in).schedule()
+}
+
+func (s *scheduler) schedule() Result {
 	if s.divided() && s.Spec.Replicas == 0 {
 		if s.Rebalance {
 			s.Group = ""
@@ -58,12 +65,17 @@ type scheduler struct {
 	Input
 	placement *policyv1alpha1.Placement
 	strategy  strategy
+	// ended names the clusters in Input.Ended.
+	ended sets.Set[string]
 	// fallingBack is true while a later affinity group is tried that is in use, or that is the template's only way to run.
 	fallingBack bool
 }
 
 func newScheduler(in Input) *scheduler {
 	s := &scheduler{Input: in, placement: cmp.Or(in.Spec.Placement, &policyv1alpha1.Placement{})}
+	if len(in.Ended) > 0 {
+		s.ended = namesOf(in.Ended)
+	}
 	if s.HasReplicas {
 		s.strategy = strategyOf(s.placement.ReplicaScheduling)
 	}

@@ -59,6 +59,12 @@ func (in input) readCopy(target bindingmeta.Target, work *workv1alpha1.Work, wit
 	if in.template.Staged && origin.UID != in.template.GetUID() && interpreter.MayRunOnce(in.template.Key().GroupKind()) {
 		manifest = workv1alpha1.ManifestStatus{} // How an earlier Job of this name ended is no news of this one.
 	}
+	if cluster := in.cluster(target.Cluster); manifest.Status == nil && (cluster == nil || clustermeta.Leaving(cluster)) {
+		// The Work may go before the scheduler has recorded how its run ended.
+		if shown := bindingmeta.ItemOf(in.binding.GetStatus(), target.Cluster).Status; interpreter.Ended(in.template.Key().GroupKind(), shown) {
+			manifest.Status = shown
+		}
+	}
 	c.item.Drift = drift.WithoutValues(manifest.Drift)
 	c.last, c.lastGeneration = manifest.Status, manifest.Generation
 	c.report.Current = c.item.Applied && manifest.HealthReason != workv1alpha2.HealthReasonTerminating

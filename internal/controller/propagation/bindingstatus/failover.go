@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
@@ -24,9 +23,16 @@ func (c *copyState) addFailoverState(b workv1alpha2.Binding) {
 	if f := spec.Failover; f != nil && f.Cluster != nil && f.Cluster.StatePreservation != nil {
 		c.item.Status = c.last // Failover hands on the last status of a cluster that is down.
 	}
-	if kind := bindingmeta.KeyOf(b).GroupKind(); kind.Group == batchv1.GroupName && interpreter.Ended(kind, c.last) {
-		// A finished Job stays finished while its cluster is down.
+	if interpreter.Ended(bindingmeta.KeyOf(b).GroupKind(), c.last) {
+		// A finished Job or Pod stays finished while its cluster is down.
 		c.item.Status, c.report.Status, c.report.Generation = c.last, c.last, c.lastGeneration
+	}
+}
+
+// reportOf returns the report that stands for a run whose cluster has left the fleet.
+func reportOf(run bindingmeta.DepartedRun) interpreter.Report {
+	return interpreter.Report{
+		Cluster: run.Cluster, Replicas: run.Replicas, Status: &run.Status, Current: true, Applied: true, Health: workv1alpha2.ResourceUnknown,
 	}
 }
 

@@ -96,6 +96,11 @@ func gather(in input) summary {
 			s.reports = append(s.reports, c.report)
 		}
 	}
+	if b.GetSpec().Resource.UID == in.template.GetUID() && interpreter.MayRunOnce(in.template.Key().GroupKind()) {
+		for _, run := range bindingmeta.RecordOf(b).DepartedRuns {
+			s.reports = append(s.reports, reportOf(run))
+		}
+	}
 
 	// If there are no targets, only the Scheduled condition shows that none are wanted.
 	s.placed = in.planned && !unrendered && (meta.IsStatusConditionTrue(conditions, workv1alpha2.ConditionScheduled) ||

@@ -159,9 +159,11 @@ func (r *Reconciler) bindingChanged(ctx context.Context, c informer.Change[workv
 	}
 	r.reservations.observe(c, demands)
 	if !c.SpecChanged() && maps.Equal(c.Old.GetAnnotations(), c.New.GetAnnotations()) {
-		if dependsOnHealth(c.New.GetSpec()) && !equality.Semantic.DeepEqual(c.Old.GetStatus().AggregatedStatus, c.New.GetStatus().AggregatedStatus) {
+		switch {
+		case dependsOnHealth(c.New.GetSpec()) && !equality.Semantic.DeepEqual(c.Old.GetStatus().AggregatedStatus, c.New.GetStatus().AggregatedStatus),
+			!placement.EndedIn(c.New).IsSuperset(placement.EndedIn(c.Old)): // An interrupted Pod was made again, so its share may move.
 			r.queue.Add(bindingmeta.KeyOf(c.New))
-		} else if statuswriter.SchedulingChanged(c.Old, c.New) {
+		case statuswriter.SchedulingChanged(c.Old, c.New):
 			// If the cache showed the scheduler's own write late, a pass in between has compared its plan with the status before.
 			r.queue.AddLowPriority(bindingmeta.KeyOf(c.New))
 		}

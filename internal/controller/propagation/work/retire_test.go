@@ -290,6 +290,50 @@ func TestAFinishedCopyOfARunningJobIsNotEvicted(t *testing.T) {
 	}
 }
 
+func TestAFailedPodIsNotEvictedAndOutlastsItsCluster(t *testing.T) {
+	h, east, west := start(t)
+	const podRef, binding = "pods/default/once", "resourcebindings/default/once-pod"
+	const selectors = "{apiVersion: v1, kind: Pod}, " + deployments
+	h.RestartControllers("--eviction-settle-time=0s")
+	h.Fleet.Apply(pod("once", "restartPolicy: Never,") + web("") + policy(selectors, "placement: {clusterAffinities: ["+
+		"{affinityName: first, clusterNames: [east]}, {affinityName: second, clusterNames: [west]}]}"))
+	east.AwaitPresent(podRef)
+	east.PatchStatus(podRef, "{phase: Failed}")
+	h.Fleet.Await(podRef, "{.status.phase}", "Failed")
+
+	h.Fleet.Patch("clusters/east", "spec: {taints: [{key: maintenance, effect: NoExecute}]}")
+	west.AwaitPresent(webRef)
+	h.CatchUp()
+	h.Fleet.Want(binding, "{.spec.clusters[*].name}", "east")
+
+	h.Fleet.Delete("clusters/east")
+	h.Fleet.AwaitGone(workInEast("", "Pod", "once"))
+	h.Fleet.Await(binding, "{.spec.clusters}{.status.aggregatedStatus}", "")
+	h.CatchUp()
+	h.Fleet.Want(podRef, "{.status.phase}", "Failed")
+	west.WantAbsent(podRef)
+}
+
+func TestAnUnjoinRepeatsNoCompletionOfADividedJob(t *testing.T) {
+	h, east, west := start(t)
+	const jobRef, jobs, divided = "jobs/default/batch", "{apiVersion: batch/v1, kind: Job}", "replicaScheduling: {replicaSchedulingType: Divided}"
+	h.Fleet.Apply(policy(jobs, "placement: {"+divided+"}") +
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: batch}, spec: {parallelism: 2, completions: 2, template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}}")
+	east.AwaitPresent(jobRef)
+	west.AwaitPresent(jobRef)
+	east.PatchStatus(jobRef, finished)
+	h.Fleet.Await(jobRef, "{.status.succeeded}", "1")
+
+	north := h.Join(hubtest.Member{Name: "north"})
+	h.Fleet.Delete("clusters/east")
+	h.Fleet.AwaitGone(workInEast("batch", "Job", "batch"))
+	h.Fleet.Apply(policy(jobs, "placement: {clusterAffinity: {clusterNames: [north]}, "+divided+"}"))
+	west.AwaitGone(jobRef)
+	north.Await(jobRef, "{.spec.parallelism} {.spec.completions}", "1 1")
+	north.PatchStatus(jobRef, finished)
+	h.Fleet.Await(jobRef, "{.status.succeeded} "+condition("Complete", "status"), "2 True")
+}
+
 func TestAHoldForgetsNeitherAnOrphaningDeletionNorThatPodsUseACopy(t *testing.T) {
 	h, east, _ := start(t)
 	hub := versioned.NewForConfigOrDie(h.Fleet.Config)
