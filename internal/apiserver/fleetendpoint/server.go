@@ -112,7 +112,7 @@ func New(ctx context.Context, c Config) (*Server, error) {
 	}
 	var authorizing http.Handler
 	converted, chain, narrow := newOtherVersions(objects), config.BuildHandlerChainFunc, c.Teams.Narrow
-	waits := helmwait.New(ctx, objects, skein)
+	waits := helmwait.New(ctx, objects, skein, withViews(groups, metrics))
 	config.BuildHandlerChainFunc = func(api http.Handler, c *genericapiserver.Config) http.Handler {
 		api = narrow(view.Hide(keepBody(converted.route(waits.Route(api)))))
 		authorizing = filters.WithAuthorization(api, c.Authorization.Authorizer, c.Serializer)

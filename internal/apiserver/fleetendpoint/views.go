@@ -8,6 +8,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
@@ -55,6 +57,21 @@ func (c Config) addViews(ctx context.Context, groups []*genericapiserver.APIGrou
 	core["events"] = pods.Events{REST: core["events"].(*eventstore.REST), Source: source}
 	maps.Copy(core, source.Subresources())
 	return source.MetricsGroup(), nil
+}
+
+// withViews returns the resources in which addViews serves views. metrics is what it returned.
+func withViews(groups []*genericapiserver.APIGroupInfo, metrics *genericapiserver.APIGroupInfo) sets.Set[schema.GroupResource] {
+	resources := sets.New[schema.GroupResource]()
+	for _, group := range append(slices.Clip(groups), metrics) {
+		version := group.PrioritizedVersions[0]
+		for name, storage := range group.VersionedResourcesStorageMap[version.Version] {
+			_, merged := storage.(*view.Storage)
+			if _, events := storage.(pods.Events); merged || events || group == metrics {
+				resources.Insert(version.WithResource(name).GroupResource())
+			}
+		}
+	}
+	return resources
 }
 
 // pathsOf returns the storages of one of Kubernetes' groups.

@@ -49,8 +49,12 @@ func watchDeliveries(ctx context.Context, objects dynamic.Interface, skein versi
 	return d
 }
 
-// whyUndelivered returns "" if every cluster that is to get a template has it as it is now. That is also so if nothing sends it anywhere.
-func (d *deliveries) whyUndelivered(ctx context.Context, resource schema.GroupVersionResource, obj *unstructured.Unstructured) (string, error) {
+// A goal returns "" if a binding shows that a revision of its template has come far enough.
+type goal func(b workv1alpha2.Binding, revision string) string
+
+// whyNot returns "" if a template, as it is now, has reached a goal in every cluster that is to get it. That is also so if nothing sends
+// it anywhere.
+func (d *deliveries) whyNot(ctx context.Context, reached goal, resource schema.GroupVersionResource, obj *unstructured.Unstructured) (string, error) {
 	err := d.bindings.AwaitSync(ctx)
 	for _, cache := range d.policies {
 		err = errors.Join(err, cache.AwaitSync(ctx))
@@ -61,7 +65,10 @@ func (d *deliveries) whyUndelivered(ctx context.Context, resource schema.GroupVe
 	bindings := d.bindings.ByIndex(byTemplate, template.KeyOf(obj).String())
 	if i := slices.IndexFunc(bindings, followsEdits); i >= 0 {
 		revision, err := d.revisionFor(ctx, bindings[i], resource, obj)
-		return whyNotApplied(bindings[i], revision), err
+		if err != nil || hasFollowed(bindings[i], revision) {
+			return "", err
+		}
+		return reached(bindings[i], revision), nil
 	}
 	if d.selected(obj) {
 		return "its policy has yet to claim it", nil
@@ -95,13 +102,12 @@ func (d *deliveries) revisionFor(ctx context.Context, b workv1alpha2.Binding, re
 	return render.Revision(template.AsWritten(obj)), nil
 }
 
-// whyNotApplied disregards a dependency's frozen copies, which no edit will reach.
-func whyNotApplied(b workv1alpha2.Binding, revision string) string {
+// hasFollowed reports whether a template only goes along with workloads, and has arrived. No more is asked of it.
+// It disregards frozen copies, which no edit will reach.
+func hasFollowed(b workv1alpha2.Binding, revision string) bool {
 	awaited := func(item workv1alpha2.AggregatedStatusItem) bool {
 		return !item.Applied && item.AppliedReason != workv1alpha2.AppliedReasonFrozen
 	}
-	if status := b.GetStatus(); !bindingmeta.RecordOf(b).Claimed() && status.TemplateRevision == revision && !slices.ContainsFunc(status.AggregatedStatus, awaited) {
-		return ""
-	}
-	return bindingmeta.WhyNotApplied(b, revision)
+	status := b.GetStatus()
+	return !bindingmeta.RecordOf(b).Claimed() && status.TemplateRevision == revision && !slices.ContainsFunc(status.AggregatedStatus, awaited)
 }

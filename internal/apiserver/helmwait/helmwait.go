@@ -1,8 +1,11 @@
-// Package helmwait makes Helm 4's --wait cover the delivery of every object in a release.
+// Package helmwait makes Helm's --wait cover the delivery of a release's objects.
 //
-// Helm lists and watches the release's kinds, and asks kstatus about each object. A ConfigMap has no status, so it would be Current
+// Helm 4 lists and watches the release's kinds, and asks kstatus about each object. A ConfigMap has no status, so it would be Current
 // before any member had it. This package answers those lists and watches itself, and adds the condition Reconciling to an object
-// until its binding shows it applied. The condition is never stored, and no other client sees it. The package only reads the fleet.
+// until its binding shows it applied. The condition is never stored, and no other client sees it.
+//
+// Helm 3 and --wait=legacy poll a few kinds, and ask nothing about the others. Of those few, three have no observedGeneration that
+// Helm reads, so this package answers the polls for them too. It only reads the fleet.
 package helmwait
 
 import (
@@ -29,6 +32,7 @@ import (
 
 	"github.com/skein-dev/skein/internal/apiserver/authz"
 	"github.com/skein-dev/skein/internal/apiserver/view"
+	"github.com/skein-dev/skein/internal/model/bindingmeta"
 	"github.com/skein-dev/skein/internal/model/helm"
 	"github.com/skein-dev/skein/pkg/generated/clientset/versioned"
 )
@@ -36,21 +40,17 @@ import (
 // recheckInterval is how often a watch looks at the bindings of the objects that it has shown as undelivered.
 const recheckInterval = 200 * time.Millisecond
 
-// withViews are the resources of which the loopback client sees only a part. Those that Helm installs have a status of their own.
-var withViews = sets.New(
-	schema.GroupResource{Resource: "pods"}, schema.GroupResource{Resource: "events"}, schema.GroupResource{Group: "metrics.k8s.io", Resource: "pods"},
-	schema.GroupResource{Group: "apps", Resource: "replicasets"}, schema.GroupResource{Group: "apps", Resource: "controllerrevisions"},
-)
-
 // Server answers Helm's waits.
 type Server struct {
-	objects    dynamic.Interface
+	objects dynamic.Interface
+	// withViews are the resources of which objects lists only a part. Those that Helm installs have a status of their own.
+	withViews  sets.Set[schema.GroupResource]
 	deliveries *view.Shared[string, *deliveries]
 }
 
 // New takes privileged clients of the fleet endpoint. The server watches nothing until Helm does, and nothing after ctx has ended.
-func New(ctx context.Context, objects dynamic.Interface, skein versioned.Interface) *Server {
-	return &Server{objects, view.NewShared(ctx, clock.RealClock{}, view.Linger, func(ctx context.Context, namespace string) *deliveries {
+func New(ctx context.Context, objects dynamic.Interface, skein versioned.Interface, withViews sets.Set[schema.GroupResource]) *Server {
+	return &Server{objects, withViews, view.NewShared(ctx, clock.RealClock{}, view.Linger, func(ctx context.Context, namespace string) *deliveries {
 		return watchDeliveries(ctx, objects, skein, namespace)
 	})}
 }
@@ -58,10 +58,16 @@ func New(ctx context.Context, objects dynamic.Interface, skein versioned.Interfa
 // Route passes all other requests to next. It must run after authorization.
 func (s *Server) Route(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		info, ok := request.RequestInfoFrom(r.Context())
-		if !ok || !isWait(r, info) {
+		var err error
+		switch info, ok := request.RequestInfoFrom(r.Context()); {
+		case ok && s.isWait(r, info):
+			err = s.serve(w, r, info)
+		case ok && isPoll(r, info):
+			err = s.servePoll(w, r, info, next)
+		default:
 			next.ServeHTTP(w, r)
-		} else if err := s.serve(w, r, info); err != nil {
+		}
+		if err != nil {
 			status := responsewriters.ErrorToAPIStatus(err)
 			responsewriters.WriteRawJSON(int(status.Code), status, w)
 		}
@@ -69,11 +75,11 @@ func (s *Server) Route(next http.Handler) http.Handler {
 }
 
 // isWait recognizes the informers of Helm's wait. They have no selector, and ask for plain JSON, as only a dynamic client does.
-func isWait(r *http.Request, info *request.RequestInfo) bool {
+func (s *Server) isWait(r *http.Request, info *request.RequestInfo) bool {
 	return strings.HasPrefix(r.UserAgent(), "Helm/") && !strings.HasPrefix(r.UserAgent(), "Helm/3.") && r.Header.Get("Accept") == runtime.ContentTypeJSON &&
 		info.IsResourceRequest && (info.Verb == "list" || info.Verb == "watch") && info.Name == "" && info.Subresource == "" &&
 		r.URL.Query().Get("labelSelector") == "" && r.URL.Query().Get("fieldSelector") == "" &&
-		authz.IsTemplate(info.APIGroup) && !withViews.Has(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
+		authz.IsTemplate(info.APIGroup) && !s.withViews.Has(schema.GroupResource{Group: info.APIGroup, Resource: info.Resource})
 }
 
 // serve returns an error only if it has written nothing.
@@ -116,7 +122,7 @@ func (c call) whyUndelivered(ctx context.Context, obj *unstructured.Unstructured
 	if c.held[namespace] == nil {
 		c.held[namespace] = c.deliveries.Hold(ctx, namespace)
 	}
-	why, err := c.held[namespace].whyUndelivered(ctx, c.resource, obj)
+	why, err := c.held[namespace].whyNot(ctx, bindingmeta.WhyNotApplied, c.resource, obj)
 	if err != nil {
 		return "its delivery cannot be read: " + err.Error()
 	}
