@@ -44,8 +44,12 @@ func readFormat(ctx context.Context, etcd clientv3.KV) (formatRecord, error) {
 
 // recordFormat raises the store's format to this server's. It never lowers one that a newer replica has recorded meanwhile.
 func (s *Store) recordFormat(ctx context.Context) error {
+	if s.formatRecorded.Load() {
+		return nil
+	}
 	record, err := readFormat(ctx, s.etcd)
 	if err != nil || record.format == format {
+		s.formatRecorded.Store(err == nil)
 		return err
 	}
 	value := strconv.Itoa(format)

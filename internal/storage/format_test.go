@@ -2,10 +2,12 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -58,6 +60,7 @@ func TestAStoreOfAnUnknownFormatIsRefusedAndLeftAsItIs(t *testing.T) {
 		must(t, err)
 		_, err = f.open("")
 		wantError(t, err, want)
+		store.formatRecorded.Store(false) // as in a replica that could not write as it started
 		wantError(t, store.recordFormat(t.Context()), want)
 		if now, err := store.etcd.Get(t.Context(), formatKey); err != nil || now.Header.Revision != put.Header.Revision {
 			t.Errorf("the store of format %s was written to: %v, %v", value, now, err)
@@ -69,4 +72,59 @@ func TestAStoreOfAnUnknownFormatIsRefusedAndLeftAsItIs(t *testing.T) {
 	wantError(t, Restore(t.Context(), bytes.NewReader(snapshotOf(t, store.etcd)), dir, true), "storage format 3")
 	_, err = os.Stat(precious)
 	must(t, err)
+}
+
+func TestARecordedFormatIsNotReadAgain(t *testing.T) {
+	store, err := newFixture(t).open("")
+	must(t, err)
+	must(t, store.recordFormat(t.Context()))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	must(t, store.recordFormat(ended))
+}
+
+func TestEitherTheFormatIsRaisedOrTheUpgradeIsUndone(t *testing.T) {
+	f, ctx, later := newFixture(t), t.Context(), time.Now().Add(time.Hour)
+	store, err := f.open("")
+	must(t, err)
+	// upgrade begins on a store of format 1, as also after the restore of an old backup.
+	upgrade := func() Raise {
+		_, err := store.etcd.Delete(ctx, formatKey)
+		must(t, errors.Join(err, AllowRaise(ctx, f.secrets)))
+		last, err := LastRaise(ctx, f.secrets)
+		must(t, err)
+		return last
+	}
+
+	last := upgrade()
+	if last != "" {
+		t.Errorf("a new store counts as raised: %s", last)
+	}
+	must(t, ForbidRaise(ctx, f.secrets, last, later))
+	_, err = f.open("")
+	wantError(t, err, "is undoing an upgrade")
+	if record, err := readFormat(ctx, store.etcd); err != nil || record.format != 1 {
+		t.Fatalf("a server that came too late left %+v, %v", record, err)
+	}
+
+	for range 2 {
+		last = upgrade()
+		_, err = f.open("")
+		must(t, err)
+		wantError(t, ForbidRaise(ctx, f.secrets, last, later), "raised the storage format to 2")
+	}
+
+	t.Log("A server of the store's own format neither prevents a rollback nor waits for one.")
+	last, err = LastRaise(ctx, f.secrets)
+	must(t, err)
+	for range 2 {
+		_, err = f.open("")
+		must(t, errors.Join(err, ForbidRaise(ctx, f.secrets, last, later)))
+	}
+
+	t.Log("The ban ends by itself.")
+	must(t, ForbidRaise(ctx, f.secrets, upgrade(), time.Now().Add(-time.Minute)))
+	_, err = f.open("")
+	must(t, err)
+	wantFormat(t, store, "2")
 }

@@ -69,6 +69,8 @@ type Store struct {
 	secrets  corev1client.SecretInterface
 	volume   *volume
 	maintain bool
+	// formatRecorded is true once the store is known to have this server's format.
+	formatRecorded atomic.Bool
 	// full is true while etcd is at its quota.
 	full atomic.Bool
 	// memory is nil until KeepWithin is called.
@@ -103,7 +105,8 @@ func openStore(
 	if err != nil {
 		return nil, fmt.Errorf("etcd does not answer at %s, check the --etcd flags: %w", strings.Join(etcd.ServerList, ", "), err)
 	}
-	if _, err := readFormat(opening, client); err != nil {
+	found, err := readFormat(opening, client)
+	if err != nil {
 		return nil, err
 	}
 
@@ -134,6 +137,11 @@ func openStore(
 	}
 	if err := s.checkEncryption(opening, cmp.Or(encryptionConfig, keySource)); err != nil {
 		return nil, err
+	}
+	if found.format < format && !newStore {
+		if err := s.announceRaise(opening); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.rewriteBorrowing(ctx); err != nil { // All is still readable, and a full store must start so that it can be emptied.
 		klog.FromContext(ctx).Error(err, "Some objects are not encrypted with the present key yet, and the next start tries again")

@@ -14,7 +14,7 @@ import (
 )
 
 // usedSecret has no data. When the keys come from a file, it carries the annotation that records the store's use, in place of
-// KeySecret.
+// KeySecret. With any keys it carries the record of the format's raises.
 const usedSecret = "skein-store-used"
 
 var errStoreLost = errors.New("the store is empty")

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/skein-dev/skein/internal/storage"
 )
 
 const fieldManager = "skein-init"
@@ -63,6 +65,9 @@ func isReadyServer(object *unstructured.Unstructured) bool {
 
 // Apply carries out a plan. Fields that the chart does not set, such as a caBundle, stay as they are.
 func (h *Host) Apply(ctx context.Context, plan Plan) error {
+	if err := storage.AllowRaise(ctx, h.secrets()); err != nil {
+		return err
+	}
 	if err := h.apply(ctx, plan.Objects); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -101,6 +102,8 @@ func (h *Host) resource(kind schema.GroupVersionKind, namespace string) dynamic.
 func (h *Host) pods() podcheck.Namespace {
 	return podcheck.Namespace{Client: h.client, Name: namespace}
 }
+
+func (h *Host) secrets() corev1client.SecretInterface { return h.client.CoreV1().Secrets(namespace) }
 
 // lookup lets the chart read the host.
 func (h *Host) lookup(ctx context.Context) lookup {

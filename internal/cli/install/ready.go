@@ -61,9 +61,6 @@ func (h *Host) CheckControllers(ctx context.Context, since time.Time) error {
 
 // CheckPods says why the pods of one of Skein's Deployments are not all ready and up to date, or why one has crashed since a time.
 func (h *Host) CheckPods(ctx context.Context, name string, since time.Time) error {
-	if err := h.pods().RolledOut(ctx, name); err != nil {
-		return err
-	}
 	return h.pods().Steady(ctx, name, since)
 }
 

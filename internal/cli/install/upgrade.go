@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/cli/podcheck"
+	"github.com/skein-dev/skein/internal/storage"
 )
 
 const (
@@ -21,6 +22,8 @@ const (
 	trialName = "skein-trial"
 	// writeTimeout bounds the writes that must be made although the command's own time is up.
 	writeTimeout = time.Minute
+	// podGrace is longer than a server's pod takes to end.
+	podGrace = 2 * time.Minute
 )
 
 // Try runs the plan's trial pod, if it has one, and changes nothing else.
@@ -53,7 +56,7 @@ func (h *Host) deleteTrial(ctx context.Context) error {
 }
 
 // Upgrade carries out a plan whose Serving is set, and returns when Skein is ready. If a new pod fails, or ctx ends first, it puts the
-// earlier objects back, and waits up to patience for those.
+// earlier objects back, and waits up to patience for those. Once the new server has raised the storage format, it leaves the new ones.
 func (h *Host) Upgrade(ctx context.Context, plan Plan, patience time.Duration, waiting func(obstacle string)) error {
 	// Only values that have worked are recorded, even if this process is killed. A volume that has grown cannot shrink again.
 	var first, last []*unstructured.Unstructured
@@ -67,7 +70,8 @@ func (h *Host) Upgrade(ctx context.Context, plan Plan, patience time.Duration, w
 	earlier, err1 := h.snapshot(ctx, slices.Concat(first, plan.Obsolete))
 	baseline, err2 := h.pods().Baseline(ctx)
 	led, err3 := h.pods().LedByPod(ctx, Controller)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	lastRaise, err4 := storage.LastRaise(ctx, h.secrets())
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return err
 	}
 	failure := h.Apply(ctx, Plan{Objects: first, Obsolete: plan.Obsolete})
@@ -83,13 +87,24 @@ func (h *Host) Upgrade(ctx context.Context, plan Plan, patience time.Duration, w
 		failure = fmt.Errorf("--timeout ran out: %w", failure)
 	}
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(patience, writeTimeout))
+	deadline := time.Now().Add(max(patience, writeTimeout))
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	defer cancel()
 	if failure == nil {
 		return h.apply(ctx, last)
 	}
-	waiting("the upgrade has failed, so the earlier version is being put back")
-	if err := h.restore(ctx, earlier); err != nil {
+	// The new server may be starting at this moment.
+	err := storage.ForbidRaise(ctx, h.secrets(), lastRaise, deadline.Add(podGrace))
+	if errors.Is(err, storage.ErrFormatRaised) {
+		// With the earlier values recorded, the next upgrade would start from the earlier image.
+		return errors.Join(fmt.Errorf("the upgrade failed: %w\nthe new version stays, because %w, which the earlier one does not know: "+
+			"mend the cause and run `skein init` again, or go back by restoring a backup from before the upgrade", failure, err), h.apply(ctx, last))
+	}
+	if err == nil {
+		waiting("the upgrade has failed, so the earlier version is being put back")
+		err = h.restore(ctx, earlier)
+	}
+	if err != nil {
 		return fmt.Errorf("the upgrade failed: %w\nit could not be undone: %w\nthe earlier values are still recorded: see `skein doctor`", failure, err)
 	}
 	if err := h.AwaitReady(ctx, waiting); err != nil {

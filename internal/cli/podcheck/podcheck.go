@@ -100,7 +100,11 @@ func (n Namespace) RolledOut(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	wanted, status := ptr.Deref(deployment.Spec.Replicas, 1), deployment.Status
+	return n.rolledOut(ctx, deployment, pods)
+}
+
+func (n Namespace) rolledOut(ctx context.Context, deployment *appsv1.Deployment, pods []corev1.Pod) error {
+	name, wanted, status := deployment.Name, ptr.Deref(deployment.Spec.Replicas, 1), deployment.Status
 	if wanted == 0 {
 		return fmt.Errorf("%s is %w", name, ErrScaledToZero)
 	}
@@ -125,10 +129,13 @@ func (n Namespace) RolledOut(ctx context.Context, name string) error {
 	return fmt.Errorf("the pods of %s are not all ready and up to date", name)
 }
 
-// Steady says why one of a Deployment's containers has crashed since a time, if one has. It may be ready again by now.
+// Steady is like RolledOut, but also says why a container that is ready again has crashed since a time, if one has.
 func (n Namespace) Steady(ctx context.Context, name string, since time.Time) error {
-	_, pods, err := n.read(ctx, name)
+	deployment, pods, err := n.read(ctx, name)
 	if err != nil {
+		return err
+	}
+	if err := n.rolledOut(ctx, deployment, pods); err != nil {
 		return err
 	}
 	return crashedSince(pods, since)

@@ -27,13 +27,17 @@ func podWith(t *testing.T, status string) *corev1.Pod {
 
 // midRollout has a Deployment whose old pod still serves.
 func midRollout(objects ...runtime.Object) Namespace {
+	return deploymentWith(appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, AvailableReplicas: 1}, objects...)
+}
+
+func deploymentWith(status appsv1.DeploymentStatus, objects ...runtime.Object) Namespace {
 	return Namespace{Name: "ns", Client: fake.NewClientset(append(objects, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "d"},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "a"}},
 			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "c"}}}},
 		},
-		Status: appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, AvailableReplicas: 1},
+		Status: status,
 	})...)}
 }
 
@@ -85,12 +89,16 @@ func TestAPodThatWasEvictedEarlierIsNotWhatBlocksARollout(t *testing.T) {
 
 func TestAReadyPodIsNotSteadyAfterARecentCrash(t *testing.T) {
 	crash := time.Date(2027, 1, 1, 10, 0, 0, 0, time.UTC)
-	n := midRollout(podWith(t, `containerStatuses: [{name: c, ready: true, lastState: {terminated: {reason: OOMKilled, finishedAt: "2027-01-01T10:00:00Z"}}}]`))
+	pod := podWith(t, `containerStatuses: [{name: c, ready: true, lastState: {terminated: {reason: OOMKilled, finishedAt: "2027-01-01T10:00:00Z"}}}]`)
+	n := deploymentWith(appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1}, pod)
 	if err := n.Steady(t.Context(), "d", crash.Add(-time.Minute)); err == nil || !strings.Contains(err.Error(), "OOMKilled") {
 		t.Errorf("got %v, want OOMKilled", err)
 	}
 	if err := n.Steady(t.Context(), "d", crash.Add(time.Minute)); err != nil {
 		t.Errorf("an earlier crash gives %v", err)
+	}
+	if midRollout(pod).Steady(t.Context(), "d", crash.Add(time.Minute)) == nil {
+		t.Error("a Deployment is steady in mid-rollout")
 	}
 }
 
