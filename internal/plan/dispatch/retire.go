@@ -95,9 +95,9 @@ func Retire(work *workv1alpha1.Work, c Context) Step {
 		next.Spec.Removal = &workv1alpha1.Removal{Mode: decision.Mode, Message: decision.Why}
 	}
 	// While a copy is retained, or waits until nothing uses it, its Work is kept, so that the copy can be reused in place if
-	// the template returns to the cluster. The exception is the data of a host object that lost its label: Skein would never
-	// learn of that object's deletion, so the Work would stay for ever.
-	outlasts := decision.Mode == workv1alpha1.RemovalWhenUnused || decision.Action == removal.Keep && c.Cause != removal.Unlabelled
+	// the template returns to the cluster. The exception is the copy of a host object that lost its label or has gone: Skein would
+	// hear no more of that object, so the Work would stay for ever. The copy becomes a stray.
+	outlasts := decision.Mode == workv1alpha1.RemovalWhenUnused || decision.Action == removal.Keep && c.Cause != removal.Unlabelled && c.Cause != removal.DeletedUnseen
 	switch {
 	case !outlasts:
 		next.Spec.PreserveResourcesOnDeletion = decision.Action == removal.Release

@@ -20,6 +20,8 @@ var (
 	StatefulSetKind = schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}
 
 	volumeKind = schema.GroupKind{Kind: "PersistentVolume"}
+	podKind    = schema.GroupKind{Kind: "Pod"}
+	jobKind    = schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"}
 
 	usedByPods = sets.New(
 		schema.GroupKind{Kind: "ConfigMap"},
@@ -29,14 +31,14 @@ var (
 		schema.GroupKind{Group: resourcev1.GroupName, Kind: "ResourceClaimTemplate"},
 	)
 	runPods = sets.New(
-		schema.GroupKind{Kind: "Pod"},
+		podKind,
 		schema.GroupKind{Kind: "ReplicationController"},
 		schema.GroupKind{Group: appsv1.GroupName, Kind: "DaemonSet"},
 		schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"},
 		schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"},
 		StatefulSetKind,
 		schema.GroupKind{Group: batchv1.GroupName, Kind: "CronJob"},
-		schema.GroupKind{Group: batchv1.GroupName, Kind: "Job"},
+		jobKind,
 	)
 )
 
@@ -68,6 +70,15 @@ func WhyNotRecreate(kind schema.GroupKind, labels map[string]string, runsOnce bo
 // left out, because they count as data.
 func UsedByPods(kind schema.GroupKind) bool { return usedByPods.Has(kind) }
 
+// mayOwn reports whether pods or data may depend on an object of this kind as their owner.
+func mayOwn(kind schema.GroupKind) bool {
+	return runPods.Has(kind) && kind != podKind || isCustom(kind)
+}
+
+func isCustom(kind schema.GroupKind) bool {
+	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
+}
+
 // Role ranks the templates of one policy. A template stays in a cluster while one of a higher role is there: see Accompanies.
 type Role int
 
@@ -86,7 +97,7 @@ func RoleOf(spec *workv1alpha2.ResourceBindingSpec) Role {
 	switch {
 	case runPods.Has(kind) || spec.Replicas > 0 || len(spec.Components) > 0:
 		return Workload
-	case strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io"):
+	case isCustom(kind):
 		return Custom
 	}
 	return Support

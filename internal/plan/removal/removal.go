@@ -25,6 +25,8 @@ const (
 	WorkDeleted
 	// Unlabelled means that a host object exists, and is no longer a template.
 	Unlabelled
+	// DeletedUnseen means that a host object has gone, and that its deletion may have been meant to spare its pods.
+	DeletedUnseen
 	// ClusterLeaving means that the Cluster is being deleted.
 	ClusterLeaving
 	// Discarded means that the copy is unplaced, and that someone has asked for it to be deleted.
@@ -40,6 +42,18 @@ const (
 // TemplateDeleted reports whether the cause is the deletion of the copy's own template.
 func (c Cause) TemplateDeleted() bool {
 	return c == Deleted || c == DeletedInForeground || c == DeletedAsOrphan
+}
+
+// OfUnseenDeletion returns the cause for a host object that was deleted with an unknown cascade. Nothing that its copy owns may be
+// deleted then. To orphan that would leave it running with no record, unless it ends by itself or there is a successor to adopt it.
+func OfUnseenDeletion(kind schema.GroupKind, hasSuccessor bool) Cause {
+	switch {
+	case !mayOwn(kind):
+		return Deleted
+	case hasSuccessor || kind == jobKind:
+		return DeletedAsOrphan
+	}
+	return DeletedUnseen
 }
 
 // Copy is all that a decision depends on.
@@ -94,6 +108,8 @@ func Decide(c Copy) Decision {
 		return Decision{Action: Release, Why: "its policy has preserveResourcesOnDeletion"}
 	case c.KeepWorkloads:
 		return Decision{Action: Release, Why: "the cluster is unjoined with --keep-workloads"}
+	case c.Cause == DeletedUnseen:
+		return Decision{Action: Keep, Why: "its template may have been deleted with --cascade=orphan", Mode: workv1alpha1.RemovalRetain}
 	case c.Cause.TemplateDeleted():
 		return removeWithTemplate(c)
 	case c.Cause == ClusterLeaving && c.Data:

@@ -109,3 +109,18 @@ func TestWhoAccompaniesWhom(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnseenDeletionTakesNothingThatTheCopyOwns(t *testing.T) {
+	for kind, want := range map[schema.GroupKind][2]Cause{
+		deployment:                              {DeletedUnseen, DeletedAsOrphan},
+		StatefulSetKind:                         {DeletedUnseen, DeletedAsOrphan},
+		{Group: "db.example", Kind: "Database"}: {DeletedUnseen, DeletedAsOrphan},
+		jobKind:                                 {DeletedAsOrphan, DeletedAsOrphan},
+		podKind:                                 {Deleted, Deleted},
+		secret:                                  {Deleted, Deleted},
+	} {
+		if got := [2]Cause{OfUnseenDeletion(kind, false), OfUnseenDeletion(kind, true)}; got != want {
+			t.Errorf("%s, without and with a successor: got %v, want %v", kind, got, want)
+		}
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,8 +44,8 @@ func (r *Reconciler) retire(ctx context.Context, key template.Key) (ended bool, 
 			if c.Cause, err = r.confirmAbsence(ctx, work, confirmed); err != nil {
 				return true, err
 			}
-			if c.Cause == removal.Deleted {
-				c.Cause = dispatch.DeletionOf(work)
+			if recorded := dispatch.DeletionOf(work); recorded != removal.Deleted && (c.Cause == removal.Deleted || c.Cause == removal.DeletedUnseen) {
+				c.Cause = recorded
 			}
 		case cascade == metav1.DeletePropagationOrphan:
 			c.Cause = removal.DeletedAsOrphan
@@ -72,9 +71,6 @@ func (r *Reconciler) retire(ctx context.Context, key template.Key) (ended bool, 
 	if cascade != metav1.DeletePropagationBackground {
 		return true, r.endCascade(ctx, t, cascade, works)
 	}
-	if unknown == nil {
-		r.orphaned.Delete(key)
-	}
 	return t == nil, nil
 }
 
@@ -90,24 +86,25 @@ func (r *Reconciler) confirmAbsence(ctx context.Context, work *workv1alpha1.Work
 		return removal.Placed, fmt.Errorf("confirming that the template is gone: %w", err)
 	}
 	exists := stored != nil && stored.GetUID() == origin.UID
-	orphaned, _ := r.orphaned.Load(origin.Key)
 	cause := removal.Deleted
 	switch {
 	case exists && isTemplate:
 		cause = removal.Placed
 	case exists:
 		cause = removal.Unlabelled
-	case orphaned == origin.UID:
-		cause = removal.DeletedAsOrphan
+	default:
+		cascade, err := r.hub.Templates.DeletedWith(origin.Key, origin.UID, origin.OnHost)
+		switch {
+		case err != nil:
+			return removal.Placed, err
+		case cascade == metav1.DeletePropagationOrphan:
+			cause = removal.DeletedAsOrphan
+		case cascade == "":
+			cause = removal.OfUnseenDeletion(origin.Key.GroupKind(), isTemplate)
+		}
 	}
 	confirmed[origin.UID] = cause
 	return cause, nil
-}
-
-func (r *Reconciler) noteOrphaning(obj *unstructured.Unstructured) {
-	if template.CascadeOf(obj) == metav1.DeletePropagationOrphan {
-		r.orphaned.Store(template.KeyOf(obj), obj.GetUID())
-	}
 }
 
 // preserves reports whether a Work's binding, or that binding's policy, asks for copies to outlive their template. The policy is

@@ -103,7 +103,6 @@ func (r *Reconciler) affectsPlan(c informer.Change[*workv1alpha1.Work], origin w
 
 func (r *Reconciler) templateChanged(c informer.Change[*unstructured.Unstructured]) {
 	key := template.KeyOf(c.Latest())
-	r.noteOrphaning(c.Latest())
 	switch {
 	case c.New == nil || c.New.GetDeletionTimestamp() != nil || c.Old != nil && c.Old.GetUID() != c.New.GetUID():
 		r.Add(key)

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,9 +37,6 @@ type Reconciler struct {
 	interpreters *hubcache.Interpreters
 	statuses     *statuswriter.Writer
 	waiters      waiters
-	// orphaned has, by key, the UID of each template that was seen being deleted with --cascade=orphan. Host objects get no
-	// finalizer of Skein's, so one may be gone before it is reconciled.
-	orphaned sync.Map
 }
 
 // New subscribes a reconciler to the hub.

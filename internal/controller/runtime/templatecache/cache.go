@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/skein-dev/skein/internal/kube/features"
 	"github.com/skein-dev/skein/internal/kube/informer"
@@ -39,12 +40,14 @@ type Cache struct {
 	dedicatedHost bool
 	// revisions has a knownRevision by each template's UID.
 	revisions sync.Map
+	// cascades has a metav1.DeletionPropagation by the UID of each template that was seen being deleted.
+	cascades *lru.Cache
 }
 
 // New returns a cache that works until ctx ends. On the host it reads only hostKinds, and on a dedicated host each of their objects
 // is a template.
 func New(ctx context.Context, fleet, host *rest.Config, hostKinds features.HostKinds, dedicatedHost bool) (*Cache, error) {
-	s := &Cache{dedicatedHost: dedicatedHost}
+	s := &Cache{dedicatedHost: dedicatedHost, cascades: lru.New(maxCascades)}
 	var labelled metav1.ListOptions
 	if !dedicatedHost {
 		labelled.LabelSelector = fleetv1alpha1.TemplateLabel + "=true"

@@ -47,6 +47,8 @@ type watched struct {
 	stop     context.CancelFunc
 	// off is set if the server has the kind, and Skein may not read it.
 	off error
+	// present has the UID of each host object whose end the informer has not announced. Its store is ahead of that.
+	present sync.Map
 }
 
 func newOrigin(ctx context.Context, cache *Cache, config *rest.Config, allowed features.HostKinds, only metav1.ListOptions, read reader) (*origin, error) {
@@ -103,6 +105,7 @@ func (o *origin) watch(kind schema.GroupVersionKind) *watched {
 	feed := informer.From(o.dynamic.Resource(w.resource.GroupVersionResource), &unstructured.Unstructured{}, o.only)
 	w.informer = informer.New[*unstructured.Unstructured](informer.Reduced(feed, o.reduce))
 	w.informer.Subscribe(func(change informer.Change[*unstructured.Unstructured]) {
+		o.noteDeletion(w, change)
 		if change.Replay {
 			return // The OnKind handlers are called once for the whole first list.
 		}
