@@ -116,7 +116,7 @@ func findLeftover(cmd *cobra.Command, flags hubFlags, list *leftovers.List, clus
 	i = slices.IndexFunc(list.Items, func(l leftovers.Leftover) bool { return l.Key() == key })
 	if i < 0 {
 		return leftovers.Leftover{}, fmt.Errorf("%s is no leftover in %s: it is still placed there, or Skein does not track it. "+
-			"See `skein leftovers`, and delete a StatefulSet's claim, or what an unjoin released, in the member", key.Title(), cluster)
+			"See `skein leftovers`, and delete anything else, such as what an unjoin released, in the member", key.Title(), cluster)
 	}
 	return list.Items[i], nil
 }

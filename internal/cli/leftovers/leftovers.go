@@ -43,6 +43,8 @@ const (
 	Retained State = "Retained"
 	// Stray is an object that has the fleet's mark and no Work.
 	Stray State = "Stray"
+	// LeftBehind is a volume claim that has outlasted the copy of its StatefulSet.
+	LeftBehind State = "LeftBehind"
 )
 
 // Leftover is one object in a member. Scripts read its JSON, so those names must not change.
@@ -55,7 +57,7 @@ type Leftover struct {
 	State     State  `json:"state"`
 	Why       string `json:"why"`
 
-	// work is set for a retained copy, and stray for a stray.
+	// work is set for a retained copy, and stray for any other.
 	work  *workv1alpha1.Work
 	stray strayreport.Copy
 }
@@ -109,9 +111,12 @@ func among(cluster string, works []*workv1alpha1.Work) (found []Leftover) {
 		}
 	}
 	for _, stray := range strayreport.StraysOf(works) {
+		state, why := Stray, "it has the fleet's mark and no Work"
+		if stray.LeftBy != "" {
+			state, why = LeftBehind, "it has data of the StatefulSet "+stray.LeftBy+", which is no longer there"
+		}
 		found = append(found, Leftover{
-			Cluster: cluster, Group: stray.Group, Kind: stray.Kind, Namespace: stray.Namespace, Name: stray.Name,
-			State: Stray, Why: "it has the fleet's mark and no Work", stray: stray,
+			Cluster: cluster, Group: stray.Group, Kind: stray.Kind, Namespace: stray.Namespace, Name: stray.Name, State: state, Why: why, stray: stray,
 		})
 	}
 	return found
@@ -139,7 +144,7 @@ func Delete(ctx context.Context, hub versioned.Interface, l Leftover) error {
 	works := hub.WorkV1alpha1().Works(clusterv1alpha1.ExecutionNamespace(l.Cluster))
 	var err error
 	name := strayreport.ReportName
-	if l.State == Stray {
+	if l.work == nil {
 		err = review.DeleteStray(ctx, hub, l.Cluster, l.stray)
 	} else {
 		name = l.work.Name
@@ -153,7 +158,7 @@ func Delete(ctx context.Context, hub versioned.Interface, l Leftover) error {
 		switch {
 		case err != nil:
 			return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
-		case l.State == Stray:
+		case l.work == nil:
 			return !slices.Contains(strayreport.Copies(work), l.stray), nil
 		case work.UID == l.work.UID && workmeta.Active(work):
 			return false, placedAgain(l)

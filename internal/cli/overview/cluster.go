@@ -122,7 +122,9 @@ func clusterStatus(cluster *clusterv1alpha1.Cluster) Status {
 
 func straysIn(report *workv1alpha1.Work) (names []string) {
 	for _, stray := range strayreport.Copies(report) {
-		names = append(names, stray.String())
+		if stray.LeftBy == "" {
+			names = append(names, stray.String())
+		}
 	}
 	return names
 }

@@ -130,9 +130,11 @@ func (r *Review) add(cluster string, works []*workv1alpha1.Work) {
 		case work.Name == strayreport.ReportName:
 			reported, r.sources = true, append(r.sources, work)
 			for _, stray := range strayreport.StraysOf(works) {
-				if stray.Data {
+				switch {
+				case stray.LeftBy != "":
+				case stray.Data:
 					data = append(data, stray)
-				} else {
+				default:
 					losses = append(losses, stray)
 				}
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/skein-dev/skein/internal/model/workmeta"
 	"github.com/skein-dev/skein/internal/plan/removal"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
+	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
@@ -35,6 +36,8 @@ const (
 	unreviewedAnnotation = agent.FactPrefix + "unreviewed"
 	// deleteAnnotation lists, with commas, the UIDs of the strays that an operator has asked to delete one by one.
 	deleteAnnotation = agent.FactPrefix + "delete"
+	// StatefulSetAnnotation names, on a volume claim in a member and in a report, the StatefulSet that left it behind.
+	StatefulSetAnnotation = fleetv1alpha1.GroupName + "/statefulset"
 )
 
 // Copy names an object in a member.
@@ -44,6 +47,9 @@ type Copy struct {
 	UID types.UID
 	// Data marks a copy that is deleted only if someone asks for that very copy. See removal.IsData.
 	Data bool
+	// LeftBy is set for a volume claim that a StatefulSet's copy made and left behind, and names that StatefulSet. Such a claim is
+	// reported with the strays, so that it can be listed and deleted. It is no fault, and a hold's review does not concern it.
+	LeftBy string
 }
 
 func (c Copy) String() string {
@@ -55,7 +61,14 @@ func (c Copy) String() string {
 
 // CopyOf names an object of that kind.
 func CopyOf(kind schema.GroupVersionKind, obj metav1.Object) Copy {
-	return Copy{kind, types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}, obj.GetUID(), removal.IsData(kind.GroupKind(), obj.GetLabels())}
+	c := Copy{
+		GroupVersionKind: kind, NamespacedName: types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()},
+		UID: obj.GetUID(), Data: removal.IsData(kind.GroupKind(), obj.GetLabels()),
+	}
+	if kind.GroupKind() == removal.ClaimKind && obj.GetLabels()[fleetv1alpha1.FleetLabel] == "" {
+		c.LeftBy = obj.GetAnnotations()[StatefulSetAnnotation]
+	}
+	return c
 }
 
 // Copies returns the objects in a Work's manifests. For a report, those are the strays.
@@ -69,7 +82,8 @@ func Copies(work *workv1alpha1.Work) []Copy {
 	return copies
 }
 
-// Strays returns those of a member's copies that none of its Works names, in a fixed order.
+// Strays returns those of a member's copies that none of its Works names, in a fixed order. A Work of a StatefulSet counts for
+// its claims too.
 func Strays(copies []Copy, works []*workv1alpha1.Work) []Copy {
 	if len(copies) == 0 {
 		return nil
@@ -85,7 +99,10 @@ func Strays(copies []Copy, works []*workv1alpha1.Work) []Copy {
 			named.Insert(c.String())
 		}
 	}
-	strays := slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool { return named.Has(c.String()) })
+	strays := slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool {
+		set := Copy{GroupVersionKind: removal.StatefulSetKind.WithVersion(""), NamespacedName: types.NamespacedName{Namespace: c.Namespace, Name: c.LeftBy}}
+		return named.Has(c.String()) || c.LeftBy != "" && named.Has(set.String())
+	})
 	slices.SortFunc(strays, func(a, b Copy) int { return cmp.Compare(a.String(), b.String()) })
 	return strays
 }
@@ -146,7 +163,7 @@ func Decisions(report *workv1alpha1.Work, strays []Copy, released bool) map[Copy
 		switch {
 		case requested.Has(string(stray.UID)):
 			decisions[stray] = removal.Remove
-		case !released || !shown.Has(stray) || ReportedDuring(report, ""):
+		case !released || !shown.Has(stray) || ReportedDuring(report, "") || stray.LeftBy != "":
 		case report.Annotations[keepAnnotation] == "true":
 			decisions[stray] = removal.Release
 		case !report.Spec.PreserveResourcesOnDeletion && !stray.Data:
@@ -173,6 +190,9 @@ func NewReport(cluster, since string, strays []Copy) *workv1alpha1.Work {
 		obj.SetGroupVersionKind(stray.GroupVersionKind)
 		if stray.Data && !removal.IsData(stray.GroupKind(), nil) {
 			obj.Labels = map[string]string{workv1alpha2.DeletionProtectedLabel: workv1alpha2.DeletionProtectedAlways}
+		}
+		if stray.LeftBy != "" {
+			obj.Annotations = map[string]string{StatefulSetAnnotation: stray.LeftBy}
 		}
 		raw, _ := json.Marshal(obj) // It contains only strings.
 		report.Spec.Workload.Manifests = append(report.Spec.Workload.Manifests, workv1alpha1.Manifest{RawExtension: runtime.RawExtension{Raw: raw}})

@@ -66,3 +66,19 @@ func TestAnApprovalOutlastsANewStrayAndDoesNotCoverIt(t *testing.T) {
 		t.Errorf("after a second review, got %v", got)
 	}
 }
+
+func TestAStatefulSetsClaimGoesOnlyIfItWasNamed(t *testing.T) {
+	claim := CopyOf(schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"},
+		&metav1.ObjectMeta{Name: "data-db-0", UID: "0", Annotations: map[string]string{StatefulSetAnnotation: "db"}})
+	for _, keep := range []bool{false, true} {
+		report := NewReport("east", "then", []Copy{claim})
+		Approve(report, keep)
+		if got := Decisions(report, Copies(report), true); len(got) > 0 {
+			t.Errorf("a release decides %v", got)
+		}
+		RequestDeletion(report, claim)
+		if got := fmt.Sprint(Decisions(report, Copies(report), true)); got != "map[PersistentVolumeClaim data-db-0:remove]" {
+			t.Errorf("a request decides %s", got)
+		}
+	}
+}

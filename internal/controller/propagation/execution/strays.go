@@ -1,6 +1,7 @@
 package execution
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -52,6 +53,10 @@ func (r *Reconciler) subscribeStrays() {
 			listed.Store(cluster, uids)
 		case r.hub.RestoreHold.Since() != "" && c.SpecChanged(), c.New == nil && r.leftACopy(cluster, c.Old):
 			r.queueStrayReport(cluster)
+		case len(c.Versions()) == 1 && !c.Replay: // A StatefulSet leaves its claims behind, or takes them back.
+			if _, reported := listed.Load(cluster); (c.New == nil || reported) && mayHaveClaims(c.Latest()) {
+				r.queueStrayReport(cluster)
+			}
 		}
 	})
 	r.members.OnCopy(func(cluster string, c informer.Change[*member.CachedCopy]) {
@@ -77,6 +82,13 @@ func (r *Reconciler) queueStrayReport(cluster string) {
 	default:
 		r.For(cluster).AddLowPriorityAfter(listingDelay, strayreport.ReportName)
 	}
+}
+
+// mayHaveClaims reports whether a Work seems to have a StatefulSet with volume claims. It runs for every Work, and so decodes none.
+func mayHaveClaims(work *workv1alpha1.Work) bool {
+	return slices.ContainsFunc(work.Spec.Workload.Manifests, func(m workv1alpha1.Manifest) bool {
+		return bytes.Contains(m.Raw, []byte(`"volumeClaimTemplates"`))
+	})
 }
 
 // lacksWork reports whether obj, which may be nil, is a live copy whose Work the cache does not have.
@@ -174,6 +186,10 @@ func (r *Reconciler) confirmStrays(ctx context.Context, cluster string, m *membe
 	}
 	var strays []strayreport.Copy
 	for _, stray := range strayreport.Strays(copies, r.hub.Works.In(namespace)) {
+		if stray.LeftBy != "" { // It never had a Work.
+			strays = append(strays, stray)
+			continue
+		}
 		ref, err := m.Locate(stray.GroupVersionKind, stray.Namespace, stray.Name)
 		if err == nil {
 			m.Follow(ref) // so that its deletion is noticed

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
@@ -62,7 +63,11 @@ func (s *sweep) carryOut(ctx context.Context, stray strayreport.Copy, action rem
 	if err != nil {
 		return false, err
 	}
-	live, err := s.member.Read(ctx, ref, "")
+	var proof types.UID
+	if stray.LeftBy != "" { // It lacks the fleet's label, and its own has just been listed.
+		proof = stray.UID
+	}
+	live, err := s.member.Read(ctx, ref, proof)
 	if live == nil || live.GetUID() != stray.UID {
 		return err == nil, err
 	}
@@ -70,7 +75,7 @@ func (s *sweep) carryOut(ctx context.Context, stray strayreport.Copy, action rem
 		return true, s.member.Release(ctx, ref, live)
 	}
 
-	if i := slices.IndexFunc(s.copies, func(c strayreport.Copy) bool { return s.contains(stray, c) && !done.Has(c) }); i >= 0 {
+	if i := slices.IndexFunc(s.copies, func(c strayreport.Copy) bool { return c.LeftBy == "" && s.contains(stray, c) && !done.Has(c) }); i >= 0 {
 		s.hub.Events.Eventf(s.cluster, corev1.EventTypeNormal, "CopyKept", "%s stays in %s, because deleting it would delete %s", ref, s.cluster.Name, s.copies[i])
 		return false, nil
 	}

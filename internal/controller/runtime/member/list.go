@@ -12,14 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/skein-dev/skein/internal/plan/removal"
 	"github.com/skein-dev/skein/internal/plan/strayreport"
 	clusterv1alpha1 "github.com/skein-dev/skein/pkg/apis/cluster/v1alpha1"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
-// ListCopies lists every kind that the member serves, and returns Skein's copies that are not being deleted. If the member
-// refuses to list some kinds, it returns the copies of the other kinds, the refused kinds, and an error.
+// ListCopies lists every kind that the member serves, and returns Skein's copies that are not being deleted, with the volume
+// claims that copies of StatefulSets have left behind. If the member refuses to list some kinds, it returns the copies of the
+// other kinds, the refused kinds, and an error.
 func (m *Member) ListCopies(ctx context.Context) (copies []strayreport.Copy, refused sets.Set[schema.GroupKind], _ error) {
 	marked := metav1.ListOptions{LabelSelector: labels.Set{fleetv1alpha1.FleetLabel: string(m.fleet)}.String()}
 	refused = sets.New[schema.GroupKind]()
@@ -32,6 +34,11 @@ func (m *Member) ListCopies(ctx context.Context) (copies []strayreport.Copy, ref
 		found, err := m.metadata.Resource(resource.GroupVersionResource).List(ctx, marked)
 		if apierrors.IsNotFound(err) {
 			continue // its CRD has just gone
+		}
+		if err == nil && resource.GroupVersionKind().GroupKind() == removal.ClaimKind {
+			var left []strayreport.Copy
+			left, err = m.listLeftClaims(ctx, resource)
+			copies = append(copies, left...)
 		}
 		if err != nil {
 			err = fmt.Errorf("listing %s: %w", resource.GroupResource(), err)

@@ -63,6 +63,8 @@ type Member struct {
 	lifetime context.Context
 	close    context.CancelFunc
 
+	watchLeftClaims sync.Once
+
 	mu       sync.Mutex
 	copies   map[apicatalog.Resource]*copies
 	slices   map[types.NamespacedName]*sliceWatch
@@ -159,7 +161,13 @@ func (m *Member) watch(resource apicatalog.Resource) *copies {
 	if kind := m.copies[resource]; kind != nil {
 		return kind
 	}
-	marked := metav1.ListOptions{LabelSelector: labels.Set{fleetv1alpha1.FleetLabel: string(m.fleet)}.String()}
+	kind := m.startWatch(resource, metav1.ListOptions{LabelSelector: labels.Set{fleetv1alpha1.FleetLabel: string(m.fleet)}.String()})
+	m.copies[resource] = kind
+	return kind
+}
+
+// startWatch passes the changes of some objects to the OnCopy handlers.
+func (m *Member) startWatch(resource apicatalog.Resource, marked metav1.ListOptions) *copies {
 	ctx, stop := context.WithCancel(m.lifetime)
 	kind := &copies{stop: stop, Informer: informer.New[*CachedCopy](
 		informer.Reduced(informer.From(m.dynamic.Resource(resource.GroupVersionResource), &unstructured.Unstructured{}, marked), newCachedCopy))}
@@ -170,7 +178,6 @@ func (m *Member) watch(resource apicatalog.Resource) *copies {
 	})
 	kind.OnRelist(func() { m.events.relisted(m.name, resource.GroupVersionKind().GroupKind()) })
 	go kind.Run(ctx)
-	m.copies[resource] = kind
 	return kind
 }
 

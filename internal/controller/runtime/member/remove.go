@@ -54,6 +54,9 @@ func (m *Member) Delete(ctx context.Context, ref Ref, live *unstructured.Unstruc
 // DeleteCascading deletes an object that Placed returned, with a UID precondition and the given propagation policy. Unlike
 // Delete, it does not protect volume claims.
 func (m *Member) DeleteCascading(ctx context.Context, ref Ref, live *unstructured.Unstructured, cascade metav1.DeletionPropagation) error {
+	if err := m.markLeftClaims(ctx, ref, live, cascade); err != nil {
+		return err
+	}
 	err := m.client(ref).Delete(ctx, ref.Name, metav1.DeleteOptions{
 		Preconditions:     metav1.NewUIDPreconditions(string(live.GetUID())),
 		PropagationPolicy: &cascade,
