@@ -1,6 +1,7 @@
 # Every Go command here, but for the race detector, compiles with the same flags, so that Kubernetes is compiled only once, for all checkouts.
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath
+# Programs are linked without debug information, so none is compiled.
+export GOFLAGS := -trimpath -gcflags=all=-dwarf=false
 # golangci-lint's cache holds absolute paths, so findings cached in another checkout escape nolint comments here.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 export PATH := $(CURDIR)/bin:$(PATH)
@@ -16,8 +17,8 @@ STORE ?= etcd
 CLUSTER_TOOLS := bin/kube-apiserver bin/kube-controller-manager bin/kubectl
 TOOLS := $(CLUSTER_TOOLS) bin/helm bin/helm3 bin/prometheus
 UNIT = $$(go list ./... | grep -v /test/e2e)
-# The race detector needs a second build of everything. Without inlining and debug information that is cheaper, and finds the same races.
-RACE := -race -gcflags='all=-dwarf=false -l' -gcflags='std=-dwarf=false'
+# The race detector needs a second build of everything. Without inlining and pointer checks that is cheaper, and finds the same races.
+RACE_FLAGS := -race -gcflags='all=-dwarf=false -d=checkptr=0 -l' -gcflags='std=-dwarf=false -d=checkptr=0'
 # Where CI is set, a missing browser fails its tests.
 WITH_BROWSER := $(CI)$(shell command -v chromium)
 ROBUSTNESS := go test -vet=off -ldflags='-s -w' -count=1 -timeout=0 -v ./test/robustness
@@ -35,7 +36,7 @@ demo: bin/skein $(CLUSTER_TOOLS) ## Start a fleet of three members on this machi
 demo-down: bin/skein ## End the demo
 	@bin/skein demo down --dir "$(DEMO_DIR)"
 
-test: test-unit $(if $(WITH_BROWSER),test-browser) test-e2e test-robustness ## Run all tests; those of test-browser need chromium
+test: $(if $(RACE),,test-unit) $(if $(WITH_BROWSER),test-browser) test-e2e test-robustness $(if $(RACE),test-race) ## Run all tests; RACE=1 has test-race in place of test-unit
 	@$(if $(WITH_BROWSER),,echo "Left out: the dashboard's tests in a browser, since chromium is not on PATH. Install it, and run 'make test-browser'.")
 
 test-unit: ## Run the tests that need no other program, those on the in-process hub among them
@@ -45,11 +46,11 @@ test-browser: ## Run the dashboard's tests in Chromium
 	go test -vet=off -ldflags='-s -w' -tags=browser ./internal/cli/dashboard $(ARGS)
 
 test-race: ## Run those of test-unit under the race detector, which needs gcc
-	CGO_ENABLED=1 go test -vet=off -ldflags='-s -w' $(RACE) -timeout=40m $(UNIT)
+	CGO_ENABLED=1 GOGC=300 go test -vet=off -ldflags='-s -w' $(RACE_FLAGS) -timeout=40m $(UNIT)
 
 # Fills the build cache for test-race, and links nothing.
 compile-race:
-	CGO_ENABLED=1 go list -export -test $(RACE) $(UNIT) >/dev/null
+	CGO_ENABLED=1 go list -export -test $(RACE_FLAGS) $(UNIT) >/dev/null
 
 test-e2e: bin/skein $(TOOLS) ## Run the end-to-end tests; ARGS='-run Join' picks some
 	go test -vet=off -ldflags='-s -w' -count=1 -parallel=4 -timeout=60m -v ./test/e2e $(ARGS)

@@ -17,6 +17,6 @@ fi
 rm -rf "$dir"
 mkdir -p "$dir"
 git archive "$commit" | tar -x -C "$dir"
-# These are the Makefile's flags, so Kubernetes' libraries are not compiled again. Go would stamp the enclosing checkout's version.
-CGO_ENABLED=0 GOFLAGS=-trimpath go -C "$dir" build -buildvcs=false -ldflags='-s -w' -o skein ./cmd/skein
+# Go would stamp the enclosing checkout's version.
+go -C "$dir" build -buildvcs=false -ldflags='-s -w' -o skein ./cmd/skein
 echo "$commit" >"$dir/commit"

@@ -77,7 +77,6 @@ prometheus_from_system() {
 }
 
 mkdir -p bin
-export CGO_ENABLED=0 GOFLAGS=-trimpath
 if [ -n "${package:-}" ] && command -v micromamba >/dev/null; then
   from_conda
 elif [[ $name == prometheus ]]; then

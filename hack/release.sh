@@ -6,7 +6,7 @@
 # The same source, arguments and version of Go give the same bytes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export CGO_ENABLED=0 GOFLAGS=-trimpath LC_ALL=C
+export CGO_ENABLED=0 GOFLAGS='-trimpath -gcflags=all=-dwarf=false' LC_ALL=C # as in the Makefile, whatever the caller has set
 
 usage='usage: release.sh archives|images|all DIR VERSION OS/ARCH...'
 form=${1:?$usage} out=${2:?$usage} version=${3:?$usage}

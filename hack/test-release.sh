@@ -2,7 +2,7 @@
 # Builds a release for this machine's Linux twice, from two directories, and publishes it to a registry of its own on loopback.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export CGO_ENABLED=0 GOFLAGS=-trimpath PATH=$PWD/bin:$PATH
+export PATH=$PWD/bin:$PATH
 
 scratch=$(mktemp -d)
 # Nothing reads the developer's credentials, or writes to their caches.

@@ -3,8 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Without -trimpath the copy, being elsewhere, would share nothing with the build cache.
-export CGO_ENABLED=0 GOFLAGS=-trimpath
+# The copy shares the build cache because the Makefile sets -trimpath.
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 
