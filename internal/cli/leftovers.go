@@ -16,8 +16,8 @@ func newLeftoversCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "leftovers",
 		Short: "List what stays in members without being placed there",
-		Long: `List the retained copies, such as the volume claims of a workload that has moved, and the strays, which have
-the fleet's mark and no Work. It covers the whole fleet, unless --namespace or --cluster narrows it.`,
+		Long: `List the retained copies, such as the volume claims of a workload that has moved, the claims that StatefulSets have left behind,
+and the strays, which have the fleet's mark and no Work. It covers the whole fleet, unless --namespace or --cluster narrows it.`,
 		Example: "  skein leftovers\n  skein leftovers -n shop --cluster paris -o yaml",
 		Args:    cobra.NoArgs,
 	}
