@@ -83,14 +83,14 @@ func startRegistry(t *testing.T) {
 
 func (n *node) boot(t *testing.T) {
 	t.Helper()
-	expect.NoError(t, os.Mkdir(expect.TempFile(n.t, ""), 0o755))
-	log, err := os.Create(expect.TempFile(n.t, "boot.log"))
+	expect.NoError(t, os.Mkdir(n.file(""), 0o755))
+	log, err := os.Create(n.file("boot.log"))
 	expect.NoError(t, err)
 	defer log.Close()
 	groups, err := newCgroups(n.name)
 	expect.NoError(t, err)
 	cmd := isolated(context.Background(), groups, os.Environ(), filepath.Join(root, "test", "pods", "node", "boot.sh"), root, n.name, n.address)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = expect.TempFile(n.t, ""), log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = n.file(""), log, log
 	expect.NoError(t, cmd.Start())
 	n.pid = cmd.Process.Pid
 	go func() {
@@ -104,7 +104,7 @@ func (n *node) await(t *testing.T, file string) {
 	t.Helper()
 	expect.Eventually(t, patience, func() error {
 		n.requireRunning(t)
-		_, err := os.Stat(expect.TempFile(n.t, file))
+		_, err := os.Stat(n.file(file))
 		return err
 	})
 }
@@ -113,7 +113,7 @@ func (n *node) requireRunning(t *testing.T) {
 	t.Helper()
 	select {
 	case <-n.ended:
-		t.Fatalf("the node %s has stopped:\n%s", n.name, expect.ReadFile(t, expect.TempFile(n.t, "boot.log")))
+		t.Fatalf("the node %s has stopped:\n%s", n.name, expect.ReadFile(t, n.file("boot.log")))
 	default:
 	}
 }
@@ -125,7 +125,7 @@ type cluster struct {
 }
 
 func clusterOn(t *testing.T, n *node, ns string) cluster {
-	return cluster{target{t: t, name: n.name, kubeconfig: expect.TempFile(n.t, "admin.conf"), ns: ns}, n}
+	return cluster{target{t: t, name: n.name, kubeconfig: n.file("admin.conf"), ns: ns}, n}
 }
 
 // onNode runs a program on the node.
@@ -144,8 +144,8 @@ func (c cluster) publish(image, as string) {
 func (c cluster) addVolume() {
 	c.t.Helper()
 	name := "disk-" + rand.String(5)
-	expect.NoError(c.t, os.Mkdir(c.expect.TempFile(node.t, "lib/"+name), 0o755))
-	expect.NoError(c.t, os.Mkdir(c.expect.TempFile(node.t, "lib/"+name+"/lost+found"), 0o700))
+	expect.NoError(c.t, os.Mkdir(c.node.file("lib/"+name), 0o755))
+	expect.NoError(c.t, os.Mkdir(c.node.file("lib/"+name+"/lost+found"), 0o700))
 	c.apply(`
 apiVersion: v1
 kind: PersistentVolume
