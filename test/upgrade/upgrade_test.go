@@ -52,6 +52,13 @@ func TestAFleetOfTheLastReleaseIsUpgradedAndGoesOnWorking(t *testing.T) {
 		f.wantEditsDelivered(t, "upgraded")
 		f.wantUndisturbed(t, pods, everywhere...)
 	})
+	step("the old agent removes a Job, so that it can be made anew", func(t *testing.T) {
+		for _, run := range []string{"job:1", "job:2"} {
+			f.run(t, "fleet", kubectl, "create", "job", "hook", "-n", "shop", "--image", run)
+			f.awaitMembers(t, "shop", "job/hook", image, run)
+			f.run(t, "fleet", kubectl, "delete", "job", "hook", "-n", "shop", "--cascade=foreground", "--timeout", patience.String())
+		}
+	})
 	step("the rollout still waits, and the old CLI ends it", func(t *testing.T) {
 		f.await(t, "fleet", "staged", "rolloutpolicy/api", ".status.phase", "AwaitingApproval")
 		f.awaitMembers(t, "staged", "deployment/api", image, "api:2", "api:1", "api:1")

@@ -23,6 +23,17 @@ type confineAgents struct {
 	*admission.Handler
 }
 
+// Admit keeps the fields of a Work's spec that an agent of the last release does not know, and so omits when it removes its finalizer.
+// Validate would otherwise refuse that, and the Work would stay until the agent is upgraded.
+func (confineAgents) Admit(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+	old, _ := a.GetOldObject().(*workv1alpha1.Work)
+	updated, _ := a.GetObject().(*workv1alpha1.Work)
+	if _, isAgent := agent.ClusterOf(a.GetUserInfo().GetName()); isAgent && old != nil && updated != nil && !workmeta.IsReport(old) {
+		updated.Spec.Removal, updated.Spec.CreateOnlyFields, updated.Spec.OnImmutableChange = old.Spec.Removal, old.Spec.CreateOnlyFields, old.Spec.OnImmutableChange
+	}
+	return nil
+}
+
 func (confineAgents) Validate(_ context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 	cluster, isAgent := agent.ClusterOf(a.GetUserInfo().GetName())
 	if !isAgent {
