@@ -117,7 +117,11 @@ func (in Input) withoutScaleUp(ctx context.Context) (Outcome, error) {
 	if in.Current == nil || !bindingmeta.Divided(in.Current.GetSpec()) || assigned(in.Current.GetSpec()) == 0 {
 		return Outcome{}, nil
 	}
-	in.Kind = capped{in.Kind, int32(assigned(in.Current.GetSpec()))}
+	placed := int32(assigned(in.Current.GetSpec()))
+	for _, run := range bindingmeta.RecordOf(in.Current).DepartedRuns {
+		placed += run.Replicas
+	}
+	in.Kind = capped{in.Kind, placed}
 	out, err := draft(ctx, in)
 	if err != nil || !bindingmeta.Divided(out.Binding.GetSpec()) { // an undivided copy would have the template's own count
 		return Outcome{}, err

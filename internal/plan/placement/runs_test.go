@@ -57,12 +57,14 @@ func TestARunThatHasEndedKeepsItsShareAndTheOthersMove(t *testing.T) {
 		failed, succeeded = `report a {"phase":"Failed"}`, `report a {"phase":"Succeeded"}`
 		complete          = `report a {"conditions":[{"type":"Complete","status":"True"}]}`
 
-		inOne   = "placement: {spreadConstraints: [{maxGroups: 1}]},"
-		inTwo   = "placement: {spreadConstraints: [{minGroups: 2, maxGroups: 2}]},"
-		split   = "placement: {spreadConstraints: [{minGroups: 2, maxGroups: 2}], replicaScheduling: {replicaSchedulingType: Divided}},"
-		retried = "failover: {application: {decisionConditions: {tolerationSeconds: 1}}},"
-		toCD    = "placement: {clusterAffinity: {clusterNames: [c, d]}},"
+		inOne    = "placement: {spreadConstraints: [{maxGroups: 1}]},"
+		inTwo    = "placement: {spreadConstraints: [{minGroups: 2, maxGroups: 2}]},"
+		split    = "placement: {spreadConstraints: [{minGroups: 2, maxGroups: 2}], replicaScheduling: {replicaSchedulingType: Divided}},"
+		weighted = "placement: {spreadConstraints: [{maxGroups: 2}], replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Weighted}},"
+		retried  = "failover: {application: {decisionConditions: {tolerationSeconds: 1}}},"
+		toCD     = "placement: {clusterAffinity: {clusterNames: [c, d]}},"
 	)
+	parallel := func(n string) string { return strings.Replace(job, "parallelism: 2", "parallelism: "+n, 1) }
 	pods := func(spec string) string { return policyFor("v1, kind: Pod", spec) }
 	jobs := func(spec string) string { return policyFor("batch/v1, kind: Job", spec) }
 	for name, tc := range map[string]struct {
@@ -82,10 +84,14 @@ func TestARunThatHasEndedKeepsItsShareAndTheOthersMove(t *testing.T) {
 		"also by an edit":                      {[]string{once, pods(""), succeeded, pods(toCD), "join c", "join d"}, "a=1,c=1"},
 		"a copy that left is not replaced":     {[]string{job, jobs(inTwo), complete, "join c", "unjoin a"}, "b=2"},
 
-		"a rebalance leaves a share that has ended": {[]string{job, jobs(inTwo), complete, "join 0", "join 1", "rebalance"}, "0=2,a=2"},
-		"an evicted share does not go to it":        {[]string{job, jobs(split), complete, "join c", "taint b"}, "a=1,c=1"},
-		"but waits for another cluster":             {[]string{job, jobs(evenly), complete, "taint b"}, "a=1 unscheduled"},
-		"a share that left goes to no other":        {[]string{job, jobs(split), complete, "join c", "unjoin a"}, "b=1"},
+		"a rebalance leaves a share that has ended":   {[]string{job, jobs(inTwo), complete, "join 0", "join 1", "rebalance"}, "0=2,a=2"},
+		"an evicted share does not go to it":          {[]string{job, jobs(split), complete, "join c", "taint b"}, "a=1,c=1"},
+		"but waits for another cluster":               {[]string{job, jobs(evenly), complete, "taint b"}, "a=1 unscheduled"},
+		"a share that left goes to no other":          {[]string{job, jobs(split), complete, "join c", "unjoin a"}, "b=1"},
+		"a share that has ended counts for maxGroups": {[]string{parallel("4"), jobs(weighted), complete, "join c", "join d", "taint b"}, "a=2,c=2"},
+		"a lower parallelism keeps the running copy":  {[]string{parallel("4"), jobs(evenly), complete, parallel("2")}, "a=2,b=1"},
+		"also while it is zero":                       {[]string{parallel("4"), jobs(evenly), complete, parallel("0")}, "a=2,b=0"},
+		"and that copy resumes":                       {[]string{parallel("4"), jobs(evenly), complete, parallel("0"), parallel("4")}, "a=2,b=2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld()

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	policyv1alpha1 "github.com/skein-dev/skein/pkg/apis/policy/v1alpha1"
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
@@ -45,12 +46,26 @@ func (s *scheduler) aroundEnded() Result {
 	return result
 }
 
-// divideRest divides the replicas that have not ended among the other clusters.
+// divideRest divides the replicas that have not ended among the other clusters. A lower count takes no running copy away, since
+// the completions that it has left would be lost.
 func (s *scheduler) divideRest() Result {
 	in := s.withFewerGroups(len(s.Ended))
 	in.Spec.Clusters = s.unended(in.Spec.Clusters)
+	if s.Spec.Replicas == 0 {
+		paused := s.survivors()
+		for i := range paused {
+			paused[i].Replicas = 0
+		}
+		return s.stay(paused, "there are no replicas to divide, and its copy has completions left")
+	}
 	for _, share := range s.Ended {
-		in.Spec.Replicas = max(0, in.Spec.Replicas-share.Replicas)
+		in.Spec.Replicas -= share.Replicas
+	}
+	in.Spec.Replicas = max(in.Spec.Replicas, int32(s.Running))
+	for _, constraint := range in.Spec.Placement.SpreadConstraints {
+		if constraint.WithDefaults().SpreadByField == policyv1alpha1.SpreadByFieldCluster {
+			lower(constraint.MaxGroups, len(s.Ended))
+		}
 	}
 	return newScheduler(in).schedule()
 }
@@ -76,11 +91,16 @@ func (s *scheduler) withFewerGroups(n int) Input {
 	in, spec := s.Input, *s.Spec
 	in.Spec, spec.Placement = &spec, s.placement.DeepCopy()
 	for _, constraint := range spec.Placement.SpreadConstraints {
-		for i := 0; i < n && constraint.MinGroups != nil && *constraint.MinGroups > 1; i++ {
-			*constraint.MinGroups--
-		}
+		lower(constraint.MinGroups, n)
 	}
 	return in
+}
+
+// lower takes n from a bound on the number of groups, if there is one, but leaves at least 1.
+func lower(bound *int32, n int) {
+	if bound != nil && *bound > 1 {
+		*bound = max(1, *bound-int32(n))
+	}
 }
 
 // unended returns a copy of shares without those that have ended.
