@@ -24,9 +24,10 @@ var readyFields = map[string][]string{
 }
 
 // isPoll recognizes the reads of Helm's polling wait. Only those use a typed client. The reads from which Helm makes a patch, or
-// renders a chart, ask for plain JSON.
+// renders a chart, ask for plain JSON, and helm status asks for a Table.
 func isPoll(r *http.Request, info *request.RequestInfo) bool {
-	return strings.HasPrefix(r.UserAgent(), "Helm/") && r.Header.Get("Accept") != runtime.ContentTypeJSON &&
+	accept := r.Header.Get("Accept")
+	return strings.HasPrefix(r.UserAgent(), "Helm/") && accept != runtime.ContentTypeJSON && !strings.Contains(accept, ";as=") &&
 		info.IsResourceRequest && info.Verb == "get" && info.Subresource == "" && info.APIGroup == corev1.GroupName && readyFields[info.Resource] != nil
 }
 
