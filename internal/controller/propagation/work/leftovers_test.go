@@ -90,9 +90,11 @@ func TestTheClaimsThatAStatefulSetLeavesAreLeftoversUntilItReturns(t *testing.T)
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`)
 	east.AwaitPresent(setRef)
 	// The StatefulSet controller would not have made the last two.
-	for name, app := range map[string]string{"data-db-0": "db", "data-db-1": "db", "data-db-2": "db", "data-db-3": "other", "data-db-copy-0": "db"} {
+	for name, app := range map[string]string{"data-db-0": "db", "data-db-1": "db", "data-db-2": "db", "data-db-4": "db", "data-db-3": "other", "data-db-copy-0": "db"} {
 		east.Apply(strings.Replace(claim, "name: data", "name: "+name+", labels: {app: "+app+"}", 1))
 	}
+	east.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: rescue}, spec: {containers: [{name: c, image: app}],
+  volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-4}}]}}`)
 
 	h.Fleet.Apply(policy(sets, to("west")))
 	left := awaitLeftovers(t, h, "data-db-0=LeftBehind data-db-1=LeftBehind data-db-2=LeftBehind")

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/skein-dev/skein/internal/kube/apicatalog"
@@ -48,7 +50,12 @@ func (m *Member) markLeftClaims(ctx context.Context, ref Ref, live *unstructured
 		}
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:%q},"annotations":{%q:%q}}}`,
 			claim.UID, leftBehindLabel, m.fleet, strayreport.StatefulSetAnnotation, set.Name)
-		if _, err := claims.Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager}); client.IgnoreNotFound(err) != nil {
+		_, err := claims.Patch(ctx, claim.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+		switch {
+		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsInternalError(err):
+			// The member's admission must not keep a workload running that was asked to go.
+			klog.FromContext(ctx).Error(err, "A volume claim cannot be marked, and will not be listed as a leftover", "claim", klog.KObj(&claim))
+		case client.IgnoreNotFound(err) != nil:
 			return fmt.Errorf("marking its volume claim %s: %w", claim.Name, err)
 		}
 	}
@@ -61,7 +68,8 @@ func isClaimOf(set *appsv1.StatefulSet, name string) bool {
 	})
 }
 
-// listLeftClaims returns the marked claims whose StatefulSet the member does not have, and starts watching them if there are any.
+// listLeftClaims returns the marked claims whose StatefulSet the member does not have, and that no pod uses. It starts watching the
+// marked ones if there are any.
 func (m *Member) listLeftClaims(ctx context.Context, claims apicatalog.Resource) (left []strayreport.Copy, _ error) {
 	marked := metav1.ListOptions{LabelSelector: leftBehindLabel + "=" + string(m.fleet) + ",!" + fleetv1alpha1.FleetLabel}
 	found, err := m.metadata.Resource(claims.GroupVersionResource).List(ctx, marked)
@@ -87,5 +95,33 @@ func (m *Member) listLeftClaims(ctx context.Context, claims apicatalog.Resource)
 			left = append(left, claim)
 		}
 	}
-	return left, nil
+	return m.unmounted(ctx, left, gone)
+}
+
+// unmounted leaves out the claims that a pod mounts, which may have been orphaned, or be another workload's. A pod does not count if
+// it is ending, or still belongs to one of the StatefulSets that have gone.
+func (m *Member) unmounted(ctx context.Context, claims []strayreport.Copy, gone map[types.NamespacedName]bool) ([]strayreport.Copy, error) {
+	namespaces, mounted := sets.New[string](), sets.New[types.NamespacedName]()
+	for _, claim := range claims {
+		namespaces.Insert(claim.Namespace)
+	}
+	for namespace := range namespaces {
+		pods, err := m.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		for _, pod := range pods.Items {
+			owner := metav1.GetControllerOfNoCopy(&pod)
+			collected := owner != nil && owner.Kind == removal.StatefulSetKind.Kind && gone[types.NamespacedName{Namespace: namespace, Name: owner.Name}]
+			if collected || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+				continue
+			}
+			for _, volume := range pod.Spec.Volumes {
+				if source := volume.PersistentVolumeClaim; source != nil {
+					mounted.Insert(types.NamespacedName{Namespace: namespace, Name: source.ClaimName})
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(claims, func(claim strayreport.Copy) bool { return mounted.Has(claim.NamespacedName) }), nil
 }
