@@ -90,7 +90,7 @@ func TestARunThatHasEndedKeepsItsShareAndTheOthersMove(t *testing.T) {
 		"a share that left goes to no other":          {[]string{job, jobs(split), complete, "join c", "unjoin a"}, "b=1"},
 		"a share that has ended counts for maxGroups": {[]string{parallel("4"), jobs(weighted), complete, "join c", "join d", "taint b"}, "a=2,c=2"},
 		"a lower parallelism keeps the running copy":  {[]string{parallel("4"), jobs(evenly), complete, parallel("2")}, "a=2,b=1"},
-		"also while it is zero":                       {[]string{parallel("4"), jobs(evenly), complete, parallel("0")}, "a=2,b=0"},
+		"also while it is zero":                       {[]string{parallel("4"), jobs(evenly), complete, parallel("0")}, "a=2,b"},
 		"and that copy resumes":                       {[]string{parallel("4"), jobs(evenly), complete, parallel("0"), parallel("4")}, "a=2,b=2"},
 	} {
 		t.Run(name, func(t *testing.T) {
