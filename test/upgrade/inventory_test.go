@@ -162,9 +162,10 @@ func (f fleet) running(t *testing.T, namespaces ...string) running {
 			expect.NoError(t, err)
 			for _, object := range list.Items {
 				if object.Namespace == "" || slices.Contains(namespaces, object.Namespace) {
-					found[place{member, resource.Resource, object.Namespace, object.Name}] = object.UID
-					if object.DeletionTimestamp != nil {
-						t.Errorf("%s is deleting %s %s/%s", member, resource.Resource, object.Namespace, object.Name)
+					at := place{member, resource.Resource, object.Namespace, object.Name}
+					found[at] = object.UID
+					if object.DeletionTimestamp != nil { // It then equals neither what was there before, nor what has gone.
+						found[at] += " being deleted"
 					}
 				}
 			}
