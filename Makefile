@@ -46,7 +46,7 @@ test-browser: ## Run the dashboard's tests in Chromium
 	go test -vet=off -ldflags='-s -w' -tags=browser ./internal/cli/dashboard $(ARGS)
 
 test-race: ## Run those of test-unit under the race detector, which needs gcc
-	CGO_ENABLED=1 GOGC=300 go test -vet=off -ldflags='-s -w' $(RACE_FLAGS) -timeout=40m $(UNIT)
+	CGO_ENABLED=1 go test -vet=off -ldflags='-s -w' $(RACE_FLAGS) -timeout=40m $(UNIT)
 
 # Fills the build cache for test-race, and links nothing.
 compile-race:

@@ -73,7 +73,7 @@ func TestAStoreStopsGrowingBeforeItsServerRunsOutOfMemory(t *testing.T) {
 	const limitMiB = 512
 	e := parallel(t)
 	start := func(dataDir string) sideServer {
-		return e.startSideServerWith([]string{fmt.Sprintf("GOMEMLIMIT=%dMiB", limitMiB)}, "--data-dir="+dataDir)
+		return e.startSideServerWith([]string{fmt.Sprintf("GOMEMLIMIT=%dMiB", limitMiB), "GOGC="}, "--data-dir="+dataDir)
 	}
 	dataDir := t.TempDir()
 	server := start(dataDir)

@@ -17,7 +17,7 @@ func TestAnApplicationAnswersInBothMembersAndIsReachedThroughTheFleet(t *testing
 		pod := name + "." + member.name
 		e.fleet.field("pod/"+pod, ".status.phase").Becomes("Running")
 
-		e.fleet.withInput("from "+member.name).kubectl("exec", "-i", pod, "--", "sh", "-c", "cat >/www/data/"+member.name)
+		e.fleet.write(pod, "/www/data/"+member.name, "from "+member.name)
 		w.get(member, "/data/"+member.name).Is("from " + member.name)
 		e.fleet.try("kubectl", "exec", pod, "--", "sh", "-c", "exit 7").Refused("exit code 7")
 		e.fleet.prints("kubectl", "logs", pod).ComesToContain("url:/data/" + member.name)

@@ -17,7 +17,7 @@ spec:
   resources: {requests: {storage: 1Gi}}`)
 	w := e.deployWeb(parisOrElseLyon, "persistentVolumeClaim: {claimName: data}")
 	w.get(e.paris, "/").Becomes("hello")
-	e.paris.withInput("three loaves").kubectl("exec", "-i", "deployment/web", "--", "sh", "-c", "cat >/www/data/order")
+	e.paris.write("deployment/web", "/www/data/order", "three loaves")
 	answered := w.traffic()
 
 	t.Cleanup(func() { e.host.skein("uncordon", "paris") })

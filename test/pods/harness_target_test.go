@@ -4,6 +4,8 @@ package pods
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -21,8 +23,9 @@ const (
 
 // A target is one API endpoint, as its administrator sees it from one namespace.
 type target struct {
-	t                           *testing.T
-	name, kubeconfig, ns, stdin string
+	t                    *testing.T
+	name, kubeconfig, ns string
+	stdin                io.Reader
 }
 
 // in makes another namespace the default of kubectl.
@@ -32,7 +35,7 @@ func (c target) in(namespace string) target {
 }
 
 func (c target) withInput(text string) target {
-	c.stdin = text
+	c.stdin = strings.NewReader(text)
 	return c
 }
 
@@ -46,7 +49,7 @@ func (c target) try(program string, args ...string) expect.Result {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = root, append(os.Environ(), "KUBECONFIG="+c.kubeconfig), time.Minute
-	cmd.Stdin = strings.NewReader(c.stdin)
+	cmd.Stdin = c.stdin
 	return expect.Run(c.t, program+" "+strings.Join(args, " ")+" (on "+c.name+")", cmd)
 }
 
@@ -65,6 +68,20 @@ func (c target) skein(args ...string) string {
 func (c target) apply(manifests string) {
 	c.t.Helper()
 	c.withInput(manifests).kubectl("apply", "-f", "-")
+}
+
+// write sends a file to a pod by kubectl exec. The input stays open until the command has read it all, so that its end cannot race
+// with its content in the container runtime.
+func (c target) write(pod, path, text string) {
+	c.t.Helper()
+	read, write, err := os.Pipe()
+	expect.NoError(c.t, err)
+	defer read.Close()
+	defer write.Close()
+	_, err = write.WriteString(text)
+	expect.NoError(c.t, err)
+	c.stdin = read
+	c.kubectl("exec", "-i", pod, "--", "sh", "-c", fmt.Sprintf("dd bs=1 count=%d of=%s", len(text), path))
 }
 
 // prints reads what a program prints, or its error.
