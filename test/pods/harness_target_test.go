@@ -4,8 +4,6 @@ package pods
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -23,9 +21,8 @@ const (
 
 // A target is one API endpoint, as its administrator sees it from one namespace.
 type target struct {
-	t                    *testing.T
-	name, kubeconfig, ns string
-	stdin                io.Reader
+	t                           *testing.T
+	name, kubeconfig, ns, stdin string
 }
 
 // in makes another namespace the default of kubectl.
@@ -35,7 +32,7 @@ func (c target) in(namespace string) target {
 }
 
 func (c target) withInput(text string) target {
-	c.stdin = strings.NewReader(text)
+	c.stdin = text
 	return c
 }
 
@@ -49,7 +46,7 @@ func (c target) try(program string, args ...string) expect.Result {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = root, append(os.Environ(), "KUBECONFIG="+c.kubeconfig), time.Minute
-	cmd.Stdin = c.stdin
+	cmd.Stdin = strings.NewReader(c.stdin)
 	return expect.Run(c.t, program+" "+strings.Join(args, " ")+" (on "+c.name+")", cmd)
 }
 
@@ -70,18 +67,17 @@ func (c target) apply(manifests string) {
 	c.withInput(manifests).kubectl("apply", "-f", "-")
 }
 
-// write sends a file to a pod by kubectl exec. The input stays open until the command has read it all, so that its end cannot race
-// with its content in the container runtime.
+// write sends a file to a pod by kubectl exec. On a busy machine the command's input can end before its first byte, and does so as often
+// in a cluster's own exec as through the fleet. Only an input that arrived empty is sent again.
 func (c target) write(pod, path, text string) {
 	c.t.Helper()
-	read, write, err := os.Pipe()
-	expect.NoError(c.t, err)
-	defer read.Close()
-	defer write.Close()
-	_, err = write.WriteString(text)
-	expect.NoError(c.t, err)
-	c.stdin = read
-	c.kubectl("exec", "-i", pod, "--", "sh", "-c", fmt.Sprintf("dd bs=1 count=%d of=%s", len(text), path))
+	const attempts = 8
+	for range attempts {
+		if c.withInput(text).kubectl("exec", "-i", pod, "--", "tee", path) != "" {
+			return
+		}
+	}
+	c.t.Fatalf("kubectl exec on %s gave %s an empty input %d times", c.name, pod, attempts)
 }
 
 // prints reads what a program prints, or its error.
