@@ -61,7 +61,11 @@ func AwaitDependencies(ctx context.Context, in Input, steps []Step, dependencies
 	}
 	awaited, record := sets.New[template.Key](), bindingmeta.RecordOf(in.Binding)
 	for _, d := range dependencies {
-		progress := d.progress()
+		works := map[string]*workv1alpha1.Work{}
+		for _, work := range d.Works {
+			works[workmeta.ClusterOf(work)] = work
+		}
+		progress := d.progress(works)
 		for i := range steps {
 			step := &steps[i]
 			if !step.Sends() || !ownClusters.Has(step.Cluster) || d.Unwanted != nil && d.Unwanted(step.Cluster) {
@@ -78,6 +82,8 @@ func AwaitDependencies(ctx context.Context, in Input, steps []Step, dependencies
 			if waits {
 				awaited.Insert(d.Key)
 				in.delay(step)
+			} else if work := works[step.Cluster]; work != nil && workmeta.Active(work) {
+				step.CountsOn = append(step.CountsOn, work)
 			}
 		}
 	}
@@ -114,15 +120,12 @@ type dependencyState struct {
 	notDue bool
 }
 
-// progress returns a function that gives the dependency's state in a cluster.
-func (d Dependency) progress() func(cluster string) dependencyState {
+// progress returns a function that gives the dependency's state in a cluster. It takes the dependency's Works by cluster.
+func (d Dependency) progress(works map[string]*workv1alpha1.Work) func(cluster string) dependencyState {
 	if d.Template == nil {
 		return d.progressUnread
 	}
-	revision, trouble, works := render.Revision(d.Template.Unstructured), d.whyUnsendable(), map[string]*workv1alpha1.Work{}
-	for _, work := range d.Works {
-		works[workmeta.ClusterOf(work)] = work
-	}
+	revision, trouble := render.Revision(d.Template.Unstructured), d.whyUnsendable()
 	return func(cluster string) dependencyState {
 		work, obstacle := works[cluster], trouble
 		switch {
@@ -246,6 +249,7 @@ func (in Input) refersTo(ctx context.Context, work *workv1alpha1.Work, dependenc
 // delay changes a step so that it leaves the cluster's manifest as it is, or creates no Work. The policy's settings still reach
 // an existing Work, except that a suspension is not lifted, which would send the old manifest.
 func (in Input) delay(step *Step) {
+	step.CountsOn = nil
 	if step.Current == nil {
 		step.Wanted = nil
 		return

@@ -82,6 +82,8 @@ type Step struct {
 	Decision *removal.Decision
 	// Blocked says which dependency is stuck in the cluster, and why. The cluster is sent nothing new meanwhile.
 	Blocked string
+	// CountsOn has the active Works, in the cluster, of the dependencies that Wanted did not have to wait for.
+	CountsOn []*workv1alpha1.Work
 	// Held says why the cluster's revision gives it no copy.
 	Held string
 	// Outside says why the namespace may not use the cluster, if the template is placed there or its copy is retained.

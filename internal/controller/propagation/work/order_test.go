@@ -1,6 +1,9 @@
 package work_test
 
 import (
+	"fmt"
+	"path"
+	"strings"
 	"testing"
 
 	"github.com/skein-dev/skein/internal/testing/hubtest"
@@ -54,6 +57,63 @@ func TestADroppedConfigMapOutlastsItsPodsButNotItsTemplate(t *testing.T) {
 	east.Delete("pods/default/first")
 	east.AwaitGone("configmaps/default/old")
 	h.Fleet.AwaitGone("resourcebindings/default/old-configmap")
+}
+
+// settingsPolicy places the ConfigMap "settings" by itself.
+func settingsPolicy(clusters ...string) string {
+	return "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: settings}, spec: {" +
+		"resourceSelectors: [{apiVersion: v1, kind: ConfigMap, name: settings}], " + to(clusters...) + "}}\n---\n"
+}
+
+func TestAConfigMapStaysForAWorkloadThatHasNoPodsYet(t *testing.T) {
+	h, east, _ := start(t)
+	const binding, why = "resourcebindings/default/settings-configmap", "{.status.retainedCopies[*].message}"
+	h.Fleet.Apply(configMap("settings") + settingsPolicy("east"))
+	east.AwaitPresent("configmaps/default/settings")
+	slow := h.Pause(hubtest.Match{Target: "east", Resource: "deployments"})
+	h.Fleet.Apply(web(uses("settings")) + strings.Replace(policy(deployments, to("east")), "propagateDeps: true", "propagateDeps: false", 1))
+	slow.Await()
+
+	h.Fleet.Apply(settingsPolicy("west"))
+	h.Fleet.Await(binding, why, "it is still in use by Deployment web, which is being sent there")
+	slow.Release()
+	h.Fleet.Await(binding, why, "it is still in use by Deployment web")
+
+	pods := "template: {metadata: {labels: {app: other}}, spec: {" + uses("settings") + " restartPolicy: %s, containers: [{name: c, image: app}]}}"
+	east.Create("{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: other}}, " + fmt.Sprintf(pods, "Always") + "}}\n---\n" +
+		"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', jobTemplate: {spec: {" + fmt.Sprintf(pods, "Never") + "}}}}")
+	h.Fleet.Patch(webRef, "spec: {replicas: 0}")
+	h.Fleet.Await(binding, why, "it is still in use by DaemonSet agent")
+	east.Delete("daemonsets/default/agent")
+	h.Fleet.Await(binding, why, "it is still in use by CronJob nightly")
+	neverDeleted(t, h, "east", "configmaps")
+
+	east.Patch("cronjobs/default/nightly", "spec: {suspend: true}")
+	east.AwaitGone("configmaps/default/settings")
+}
+
+func TestAWorkloadDoesNotCrossWithTheWithdrawalOfItsDependency(t *testing.T) {
+	h, east, west := start(t)
+	const inEast = "karmada-es-east"
+	h.Fleet.Apply(configMap("settings") + settingsPolicy("east", "west"))
+	h.Fleet.Await("resourcebindings/default/settings-configmap", condition("FullyApplied", "status"), "True")
+	withdrawal := h.Pause(hubtest.Match{Verb: "update", Resource: "works", Namespace: inEast})
+	h.Fleet.Apply(settingsPolicy("west"))
+	withdrawal.Await()
+
+	// The ConfigMap's Work in east still looks applied. The other member shows that the workload has been rendered.
+	h.Fleet.Apply(web(uses("settings")) + policy(deployments, to("east", "west")))
+	west.AwaitPresent(webRef)
+	if sent := h.Writes(hubtest.Match{Verb: "create", Resource: "works", Namespace: inEast, Name: path.Base(workInEast("apps", "Deployment", "web"))}); len(sent) > 0 {
+		t.Fatalf("The workload was sent while its ConfigMap was being withdrawn:\n%s", sent)
+	}
+	withdrawal.Release()
+
+	arrival := h.AwaitWrite(hubtest.Match{Target: "east", Resource: "deployments"})
+	east.AwaitPresent("configmaps/default/settings")
+	if writes := h.Writes(hubtest.Match{Target: "east", Resource: "configmaps"}); writes[len(writes)-1].Sequence > arrival.Sequence {
+		t.Errorf("The ConfigMap was written after its workload had arrived:\n%s", writes)
+	}
 }
 
 func TestAServiceStaysBesideItsEvictedWorkload(t *testing.T) {

@@ -37,6 +37,7 @@ type Reconciler struct {
 	interpreters *hubcache.Interpreters
 	statuses     *statuswriter.Writer
 	waiters      waiters
+	turns        turns
 }
 
 // New subscribes a reconciler to the hub.
@@ -130,9 +131,16 @@ func (r *Reconciler) applySteps(ctx context.Context, steps []dispatch.Step) erro
 
 // applyStep creates, updates or deletes one Work. If the server refuses the Work, that is recorded in the step, to be shown on
 // the binding.
-func (r *Reconciler) applyStep(ctx context.Context, step *dispatch.Step) (err error) {
+func (r *Reconciler) applyStep(ctx context.Context, step *dispatch.Step) error {
+	if !step.Writes() {
+		return nil
+	}
+	release, err := r.awaitTurn(step)
+	if err != nil {
+		return err
+	}
+	defer release()
 	switch {
-	case !step.Writes():
 	case step.Current == nil:
 		err = r.hub.Works.Create(ctx, step.Wanted)
 	case step.Wanted == nil:

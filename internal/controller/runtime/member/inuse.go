@@ -25,9 +25,10 @@ func (m *Member) CheckUnused(ctx context.Context, ref Ref) error {
 	names := func(spec *corev1.PodSpec) bool {
 		return slices.ContainsFunc(interpreter.PodDependencies(spec, ref.Namespace), func(d interpreter.Dependency) bool { return d.Kind == ref.Kind && d.Name == ref.Name })
 	}
-	// Controllers are checked first: they start pods, and their names change less often, which keeps the message stable.
+	// Owners are checked before what they make, which may not be there yet. Their names also change less often, which keeps the
+	// message stable.
 	for _, user := range []func(context.Context, string, func(*corev1.PodSpec) bool) (string, error){
-		m.replicaSetUsing, m.statefulSetUsing, m.jobUsing, m.podUsing,
+		m.deploymentUsing, m.replicaSetUsing, m.statefulSetUsing, m.daemonSetUsing, m.cronJobUsing, m.jobUsing, m.podUsing,
 	} {
 		name, err := user(ctx, ref.Namespace, names)
 		if err != nil {
@@ -43,6 +44,24 @@ func (m *Member) CheckUnused(ctx context.Context, ref Ref) error {
 func (m *Member) podUsing(ctx context.Context, namespace string, names func(*corev1.PodSpec) bool) (string, error) {
 	return firstOf(ctx, "Pod", m.typed.CoreV1().Pods(namespace).List, func(pod *corev1.Pod) bool {
 		return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed && names(&pod.Spec)
+	})
+}
+
+func (m *Member) deploymentUsing(ctx context.Context, namespace string, names func(*corev1.PodSpec) bool) (string, error) {
+	return firstOf(ctx, "Deployment", m.typed.AppsV1().Deployments(namespace).List, func(d *appsv1.Deployment) bool {
+		return d.DeletionTimestamp == nil && ptr.Deref(d.Spec.Replicas, 1) > 0 && names(&d.Spec.Template.Spec)
+	})
+}
+
+func (m *Member) daemonSetUsing(ctx context.Context, namespace string, names func(*corev1.PodSpec) bool) (string, error) {
+	return firstOf(ctx, "DaemonSet", m.typed.AppsV1().DaemonSets(namespace).List, func(set *appsv1.DaemonSet) bool {
+		return set.DeletionTimestamp == nil && names(&set.Spec.Template.Spec)
+	})
+}
+
+func (m *Member) cronJobUsing(ctx context.Context, namespace string, names func(*corev1.PodSpec) bool) (string, error) {
+	return firstOf(ctx, "CronJob", m.typed.BatchV1().CronJobs(namespace).List, func(job *batchv1.CronJob) bool {
+		return job.DeletionTimestamp == nil && !ptr.Deref(job.Spec.Suspend, false) && names(&job.Spec.JobTemplate.Spec.Template.Spec)
 	})
 }
 
