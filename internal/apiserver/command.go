@@ -5,7 +5,6 @@ import (
 	"flag"
 	"math"
 	"net"
-	"os"
 	"runtime/debug"
 	"time"
 
@@ -15,12 +14,12 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/klog/v2"
 
+	"github.com/skein-dev/skein/internal/kube/gcpace"
 	"github.com/skein-dev/skein/internal/storage"
 )
 
-// gcPercent is below Go's 100 because most of the heap never changes: schemas, routes and OpenAPI documents.
-// Letting that heap double would be the hub's largest use of memory.
-const gcPercent = 35
+// gcPace is below Go's 100% because most of the heap is schemas and caches. Letting it double would be the hub's largest use of memory.
+var gcPace = gcpace.Pace{Percent: 35, Headroom: 80 << 20}
 
 // minQuota is enough for a few templates of the largest size.
 const minQuota = 16 << 20
@@ -69,9 +68,7 @@ func NewCommand() *cobra.Command {
 			if o.maxUserQPS < 1 {
 				return errors.New("--max-user-qps must be at least 1")
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
+			gcPace.Keep()
 			if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 { // A negative argument only reads GOMEMLIMIT.
 				debug.SetMemoryLimit(limit / 10 * 9) // The chart sets it to the pod's limit, which also counts memory that Go does not.
 				o.memoryLimit = uint64(limit)

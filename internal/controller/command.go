@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -23,12 +21,13 @@ import (
 	"github.com/skein-dev/skein/internal/controller/runtime/hubcache"
 	"github.com/skein-dev/skein/internal/controller/runtime/sharding"
 	"github.com/skein-dev/skein/internal/kube/features"
+	"github.com/skein-dev/skein/internal/kube/gcpace"
 	"github.com/skein-dev/skein/internal/kube/hubconfig"
 	fleetv1alpha1 "github.com/skein-dev/skein/pkg/apis/fleet/v1alpha1"
 )
 
-// gcPercent is below Go's 100 because most of the heap is caches, which would otherwise take twice their size.
-const gcPercent = 40
+// gcPace is below Go's 100% because most of a large heap is caches, which would otherwise take twice their size.
+var gcPace = gcpace.Pace{Percent: 40, Headroom: 48 << 20}
 
 type options struct {
 	kubeconfig    string
@@ -70,9 +69,7 @@ func NewCommand() *cobra.Command {
 			if o.hpaPeriod < time.Second {
 				return errors.New("--horizontal-pod-autoscaler-sync-period must be at least 1s")
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(gcPercent)
-			}
+			gcPace.Keep()
 			return o.run(command.Context(), enabled)
 		},
 	}
