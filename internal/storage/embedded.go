@@ -69,7 +69,11 @@ func (e *Embedded) Open(ctx context.Context, encryptionConfig string, host corev
 	// If the start is refused because the store was lost, have Close remove the empty directory that this process created. It
 	// would get in the way of a restore, or of putting the old directory back.
 	e.discard.Store(e.made && errors.Is(err, errStoreLost))
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.reachDirectly(e.etcd.Server)
+	return s, nil
 }
 
 // Close stops etcd and releases the data directory.

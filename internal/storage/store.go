@@ -21,9 +21,12 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/storage/value"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	autoscalingv1alpha1 "github.com/skein-dev/skein/pkg/apis/autoscaling/v1alpha1"
@@ -63,6 +66,9 @@ type Store struct {
 	etcd       *clientv3.Client
 	config     storagebackend.Config
 	encryption value.ResourceTransformers
+	// openRaw returns a resource's storage in etcd, with no cache.
+	openRaw       func(config *storagebackend.ConfigForResource, newObject, newList func() runtime.Object, prefix string) (storage.Interface, factory.DestroyFunc, error)
+	stopCompactor func()
 	// keyring is nil if the keys come from a file.
 	keyring *keyring
 	// secrets are those of Skein's namespace on the host, if there is a host.
@@ -89,6 +95,9 @@ func Open(ctx context.Context, etcd storagebackend.TransportConfig, encryptionCo
 func openStore(
 	ctx context.Context, etcd storagebackend.TransportConfig, volume *volume, encryptionConfig string, host corev1client.SecretsGetter, permissions []Permission,
 ) (_ *Store, err error) {
+	if err := dropListSnapshots(); err != nil {
+		return nil, err
+	}
 	client, err := dial(etcd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to etcd, check the --etcd flags: %w", err)
@@ -112,6 +121,7 @@ func openStore(
 
 	s := &Store{
 		etcd: client, config: *storagebackend.NewDefaultConfig(keyPrefix, nil), volume: volume, maintain: slices.Contains(permissions, MayMaintain),
+		openRaw: generic.NewRawStorage, stopCompactor: func() {},
 	}
 	if host != nil {
 		s.secrets = host.Secrets(fleetv1alpha1.SystemNamespace)
@@ -162,6 +172,7 @@ func (s *Store) Close() {
 	if err := s.KeepKey(ctx); err != nil {
 		klog.ErrorS(err, "The encryption key on the host could not be confirmed before stopping")
 	}
+	s.stopCompactor()
 	_ = s.etcd.Close()
 }
 
@@ -204,7 +215,7 @@ func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object)
 	decorator := o.store.cached
 	if resource == (schema.GroupResource{Resource: "events"}) || resource.Group == HistoryGroup {
 		// These are read rarely, so they get no watch cache.
-		decorator = generic.UndecoratedStorage
+		decorator = o.store.uncached
 	}
 	return generic.RESTOptions{
 		StorageConfig:  config,
@@ -216,6 +227,14 @@ func (o options) GetRESTOptions(resource schema.GroupResource, _ runtime.Object)
 		CountMetricPollPeriod:     time.Minute,
 		StorageObjectCountTracker: config.StorageObjectCountTracker,
 	}, nil
+}
+
+// uncached is a generic.StorageDecorator.
+func (s *Store) uncached(
+	config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
+	newObject, newList func() runtime.Object, _ storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
+) (storage.Interface, factory.DestroyFunc, error) {
+	return s.openRaw(config, newObject, newList, prefix)
 }
 
 func resourcePrefix(resource schema.GroupResource) string {

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -26,7 +25,7 @@ type configMaps struct {
 func openConfigMaps(t *testing.T, s *Store) configMaps {
 	options, err := s.Options(scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion)).GetRESTOptions(schema.GroupResource{Resource: "configmaps"}, nil)
 	must(t, err)
-	store, destroy, err := s.capped(generic.UndecoratedStorage)(options.StorageConfig, "/c", nil,
+	store, destroy, err := s.capped(s.uncached)(options.StorageConfig, "/c", nil,
 		func() runtime.Object { return &corev1.ConfigMap{} }, func() runtime.Object { return &corev1.ConfigMapList{} }, nil, nil, nil)
 	must(t, err)
 	t.Cleanup(destroy)

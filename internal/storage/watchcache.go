@@ -11,14 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/cacher"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/apiserver/pkg/storage/value"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/cache"
 )
+
+// dropListSnapshots stops the watch caches from keeping a copy of their index for each change in their history, which would be a
+// seventh of a large fleet's heap. A list's later pages are read from etcd instead.
+var dropListSnapshots = sync.OnceValue(func() error {
+	return utilfeature.DefaultMutableFeatureGate.SetFromMap(map[string]bool{string(features.ListFromCacheSnapshot): false})
+})
 
 // A watchCache is a resource's storage behind Kubernetes' watch cache, which it can replace. That cache keeps deleted and outdated
 // objects until a number of later changes push them out, so nothing else frees their memory.
@@ -55,7 +62,7 @@ func (s *Store) cached(
 ) (storage.Interface, factory.DestroyFunc, error) {
 	counted := *config
 	counted.Transformer = countingHistory{config.Transformer}
-	etcd, disconnect, err := generic.NewRawStorage(&counted, newObject, newList, prefix)
+	etcd, disconnect, err := s.openRaw(&counted, newObject, newList, prefix)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -173,7 +180,12 @@ func (f feed) Watch(ctx context.Context, key string, options storage.ListOptions
 	}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, historyKey{}, f.history))
 	context.AfterFunc(f.fed, cancel)
-	return f.Interface.Watch(ctx, key, options)
+	changes, err := f.Interface.Watch(ctx, key, options)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return sharingVersions(ctx, changes), nil
 }
 
 func (f feed) GetList(ctx context.Context, key string, options storage.ListOptions, out runtime.Object) error {
