@@ -60,6 +60,18 @@ func (podBearing) Dependencies(_ context.Context, template *unstructured.Unstruc
 	return PodDependencies(spec, template.GetNamespace()), nil
 }
 
+// NeededByPods returns the objects that the pod spec of a built-in workload refers to, and nil for any other object.
+func NeededByPods(obj *unstructured.Unstructured) []Dependency {
+	if _, has := podSpecPaths[obj.GroupVersionKind().GroupKind()]; !has {
+		return nil
+	}
+	spec, err := podSpecOf(obj)
+	if err != nil {
+		return nil // No member accepts it.
+	}
+	return PodDependencies(spec, obj.GetNamespace())
+}
+
 // PodDependencies returns the objects that a pod spec refers to.
 func PodDependencies(spec *corev1.PodSpec, namespace string) []Dependency {
 	var all []Dependency

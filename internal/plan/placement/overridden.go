@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/skein-dev/skein/internal/model/bindingmeta"
@@ -135,15 +134,10 @@ func DependenciesOfWork(ctx context.Context, kind interpreter.Kind, work *workv1
 	if len(manifests) == 0 {
 		return nil, err
 	}
-	return DependenciesOfCopy(ctx, kind, manifests[0])
-}
-
-// DependenciesOfCopy is DependenciesOfWork for one decoded manifest.
-func DependenciesOfCopy(ctx context.Context, kind interpreter.Kind, manifest *unstructured.Unstructured) ([]interpreter.Dependency, error) {
 	if kind.Scripted() { // A script may count on the defaults that a template has.
-		manifest = &unstructured.Unstructured{Object: authored.Completed(manifest.Object, kind.WithDefaults)}
+		manifests[0].Object = authored.Completed(manifests[0].Object, kind.WithDefaults)
 	}
-	named, err := kind.Dependencies(ctx, manifest)
+	named, err := kind.Dependencies(ctx, manifests[0])
 	if scriptFailed(err) {
 		return nil, err
 	}

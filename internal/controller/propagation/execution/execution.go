@@ -51,6 +51,7 @@ type Reconciler struct {
 	// unwritten has the statuses that wait to be written, by Work UID. A restart loses them, at the cost of one idle apply each.
 	unwritten   *loop.Debouncer[types.UID, *workv1alpha1.WorkStatus]
 	finalStates finalStates
+	inHand      inHand
 	hubWrites   *semaphore.Weighted
 	// podInterests has, for each Work whose health depends on its pods, their namespaces.
 	podInterests loop.Interests[inCluster, inCluster]
@@ -134,7 +135,11 @@ type pass struct {
 // spec.removal has its copy retained, or removed once unused. A Work that is being deleted has its copy removed, and then loses
 // its finalizer. The name of the stray report stands for a search for strays instead.
 func (r *Reconciler) reconcile(ctx context.Context, clusterName, name string) error {
-	work, cluster := r.hub.Works.Get(clusterv1alpha1.ExecutionNamespace(clusterName), name), r.hub.Cluster(clusterName)
+	work := r.inHand.take(inCluster{clusterName, name}, func() *workv1alpha1.Work {
+		return r.hub.Works.Get(clusterv1alpha1.ExecutionNamespace(clusterName), name)
+	})
+	defer r.inHand.drop(inCluster{clusterName, name})
+	cluster := r.hub.Cluster(clusterName)
 	switch {
 	case name == strayreport.ReportName:
 		return r.reconcileStrays(ctx, cluster)

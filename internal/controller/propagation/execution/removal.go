@@ -3,18 +3,12 @@ package execution
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/skein-dev/skein/internal/controller/runtime/member"
-	"github.com/skein-dev/skein/internal/model/template"
-	"github.com/skein-dev/skein/internal/model/workmeta"
-	"github.com/skein-dev/skein/internal/plan/interpreter"
-	"github.com/skein-dev/skein/internal/plan/placement"
 	"github.com/skein-dev/skein/internal/plan/removal"
 	workv1alpha1 "github.com/skein-dev/skein/pkg/apis/work/v1alpha1"
 )
@@ -78,39 +72,10 @@ func (p *pass) awaitUnused(ctx context.Context, ref member.Ref) error {
 		return nil
 	}
 	// Works come first, since one that is reported as applied has its objects in the member by then.
-	if err := p.checkUnawaited(ctx, ref); err != nil {
+	if err := p.checkUnawaited(ref); err != nil {
 		return err
 	}
 	return p.member.CheckUnused(ctx, ref)
-}
-
-// checkUnawaited returns member.ErrInUse if a workload that is still on its way to the member names the object at ref.
-func (p *pass) checkUnawaited(ctx context.Context, ref member.Ref) error {
-	key := template.NewKey(ref.GroupVersionKind().GroupVersion().String(), ref.Kind, ref.Namespace, ref.Name)
-	var users []string
-	for _, work := range p.hub.Works.In(p.work.Namespace) {
-		state := workmeta.DeliveryOf(work).State
-		if !workmeta.Active(work) || workmeta.IsReport(work) || work.Spec.SuspendDispatching || state != workmeta.Pending && state != workmeta.Failed {
-			continue
-		}
-		manifests, _ := workmeta.Manifests(work) // A manifest that cannot be decoded is never applied.
-		for _, manifest := range manifests {
-			if manifest.GetNamespace() != ref.Namespace {
-				continue
-			}
-			named, err := placement.DependenciesOfCopy(ctx, p.interpreters.For(manifest.GroupVersionKind()), manifest)
-			if err != nil {
-				return fmt.Errorf("finding out whether Work %s uses %s: %w", work.Name, ref, err)
-			}
-			if slices.ContainsFunc(named, func(d interpreter.Dependency) bool { return d.Key() == key }) {
-				users = append(users, manifest.GetKind()+" "+manifest.GetName())
-			}
-		}
-	}
-	if len(users) > 0 {
-		return fmt.Errorf("it %w by %s, which is being sent there", member.ErrInUse, slices.Min(users))
-	}
-	return nil
 }
 
 // endRemoval clears the Removed condition of a Work whose copy is placed in the cluster again. It reports whether the member is

@@ -18,6 +18,9 @@ import (
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
+// reasonOutcomeUnknown is that of a copy which is not made again, because it may have run to its end.
+const reasonOutcomeUnknown = "OutcomeUnknown"
+
 // This file keeps a copy that runs to an end, such as a Job, from running twice.
 
 // finalStates has the last state of each run-once copy whose deletion was seen in its member. A member may delete such a copy the
@@ -81,7 +84,7 @@ func (p *pass) alreadyRan(ctx context.Context) (bool, error) {
 		return false, nil
 	default:
 		status.Health, status.HealthReason, status.HealthMessage = workv1alpha2.ResourceUnknown, "", ""
-		p.setCondition(workv1alpha1.ConditionApplied, metav1.ConditionFalse, "OutcomeUnknown", fmt.Sprintf(
+		p.setCondition(workv1alpha1.ConditionApplied, metav1.ConditionFalse, reasonOutcomeUnknown, fmt.Sprintf(
 			"%s went from %s while Skein was not watching, and may have finished: to run it again, delete the template and make it anew", ref, p.cluster.Name))
 	}
 	return true, nil

@@ -68,25 +68,35 @@ func settingsPolicy(clusters ...string) string {
 func TestAConfigMapStaysForAWorkloadThatHasNoPodsYet(t *testing.T) {
 	h, east, _ := start(t)
 	const binding, why = "resourcebindings/default/settings-configmap", "{.status.retainedCopies[*].message}"
-	h.Fleet.Apply(configMap("settings") + settingsPolicy("east"))
-	east.AwaitPresent("configmaps/default/settings")
+	for _, name := range []string{"settings", "other"} {
+		h.Fleet.Apply(configMap(name) + strings.ReplaceAll(settingsPolicy("east"), "settings", name))
+		east.AwaitPresent("configmaps/default/" + name)
+	}
 	slow := h.Pause(hubtest.Match{Target: "east", Resource: "deployments"})
-	h.Fleet.Apply(web(uses("settings")) + strings.Replace(policy(deployments, to("east")), "propagateDeps: true", "propagateDeps: false", 1))
+	h.Fleet.Apply(web("volumes: [{name: a, configMap: {name: settings}}, {name: b, configMap: {name: other}}],") +
+		strings.Replace(policy(deployments, to("east")), "propagateDeps: true", "propagateDeps: false", 1))
 	slow.Await()
 
 	h.Fleet.Apply(settingsPolicy("west"))
 	h.Fleet.Await(binding, why, "it is still in use by Deployment web, which is being sent there")
+
+	// An edit does not call back the version that is on its way.
+	h.Fleet.Patch("propagationpolicies/default/p", "spec: {suspension: {dispatching: true}}")
+	h.Fleet.Await(workInEast("apps", "Deployment", "web"), "{.spec.suspendDispatching}", "true")
+	h.Fleet.Apply(strings.ReplaceAll(settingsPolicy("west"), "settings", "other"))
+	h.Fleet.Await("resourcebindings/default/other-configmap", why, "it is still in use by Deployment web, which is being sent there")
 	slow.Release()
 	h.Fleet.Await(binding, why, "it is still in use by Deployment web")
 
 	pods := "template: {metadata: {labels: {app: other}}, spec: {" + uses("settings") + " restartPolicy: %s, containers: [{name: c, image: app}]}}"
 	east.Create("{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: other}}, " + fmt.Sprintf(pods, "Always") + "}}\n---\n" +
 		"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', jobTemplate: {spec: {" + fmt.Sprintf(pods, "Never") + "}}}}")
-	h.Fleet.Patch(webRef, "spec: {replicas: 0}")
+	neverDeleted(t, h, "east", "configmaps")
+	east.Patch(webRef, "spec: {replicas: 0}")
+	east.AwaitGone("configmaps/default/other")
 	h.Fleet.Await(binding, why, "it is still in use by DaemonSet agent")
 	east.Delete("daemonsets/default/agent")
 	h.Fleet.Await(binding, why, "it is still in use by CronJob nightly")
-	neverDeleted(t, h, "east", "configmaps")
 
 	east.Patch("cronjobs/default/nightly", "spec: {suspend: true}")
 	east.AwaitGone("configmaps/default/settings")
@@ -114,6 +124,28 @@ func TestAWorkloadDoesNotCrossWithTheWithdrawalOfItsDependency(t *testing.T) {
 	if writes := h.Writes(hubtest.Match{Target: "east", Resource: "configmaps"}); writes[len(writes)-1].Sequence > arrival.Sequence {
 		t.Errorf("The ConfigMap was written after its workload had arrived:\n%s", writes)
 	}
+}
+
+func TestAWorkloadDoesNotCountOnADependencyWhoseWithdrawalTheCacheHasYetToShow(t *testing.T) {
+	h, east, west := start(t)
+	h.Fleet.Apply(configMap("settings") + settingsPolicy("east", "west"))
+	h.Fleet.Await("resourcebindings/default/settings-configmap", condition("FullyApplied", "status"), "True")
+	lag := h.DelayWatch(hubtest.Fleet, "works")
+	h.Fleet.Apply(settingsPolicy("west"))
+	h.Fleet.Await(workInEast("", "ConfigMap", "settings"), "{.spec.removal.mode}", "WhenUnused")
+
+	// A second try in west shows that the first pass is over, and it has had its turn in east by then.
+	h.Fleet.Apply(web(uses("settings")) + policy(deployments, to("east", "west")))
+	creations := func(cluster string) hubtest.Writes {
+		return h.Writes(hubtest.Match{Verb: "create", Resource: "works", Namespace: "karmada-es-" + cluster, Name: path.Base(workInEast("apps", "Deployment", "web"))})
+	}
+	h.Eventually("the workload has had a second pass", func() bool { return len(creations("west")) > 1 })
+	if sent := creations("east"); len(sent) > 0 {
+		t.Fatalf("The workload was sent after its ConfigMap had been withdrawn:\n%s", sent)
+	}
+	lag.Release()
+	east.AwaitPresent(webRef)
+	west.AwaitPresent(webRef)
 }
 
 func TestAServiceStaysBesideItsEvictedWorkload(t *testing.T) {

@@ -77,6 +77,9 @@ func (r *Reconciler) policyChanged(c informer.Change[policyv1alpha1.Propagator])
 }
 
 func (r *Reconciler) workChanged(c informer.Change[*workv1alpha1.Work]) {
+	if c.Old != nil && c.SpecChanged() {
+		r.turns.withdrawing.Delete(specOf(c.Old))
+	}
 	origin, templated := workmeta.OriginOf(c.Latest())
 	if !templated {
 		return

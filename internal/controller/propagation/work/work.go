@@ -135,7 +135,7 @@ func (r *Reconciler) applyStep(ctx context.Context, step *dispatch.Step) error {
 	if !step.Writes() {
 		return nil
 	}
-	release, err := r.awaitTurn(step)
+	release, err := r.awaitTurn(ctx, step)
 	if err != nil {
 		return err
 	}
