@@ -1,8 +1,10 @@
 package storage
 
 import (
+	"context"
 	"sync"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
@@ -24,7 +26,7 @@ func (s *Store) reachDirectly(server *etcdserver.EtcdServer) {
 
 	s.openRaw = func(config *storagebackend.ConfigForResource, newObject, newList func() runtime.Object, prefix string) (storage.Interface, factory.DestroyFunc, error) {
 		client := &kubernetes.Client{Client: v3client.New(server)}
-		client.Kubernetes = client
+		client.Kubernetes, client.KV = client, etcd3.NewETCDLatencyTracker(streaming{client.KV, s.etcd})
 		var versioner storage.APIObjectVersioner
 		store, err := etcd3.New(client, compactor, config.Codec, newObject, newList, config.Prefix, prefix, config.GroupResource,
 			etcd3.WithCorruptObjErrorHandlingTransformer(config.Transformer), config.LeaseManagerConfig,
@@ -37,4 +39,14 @@ func (s *Store) reachDirectly(server *etcdserver.EtcdServer) {
 			_ = client.Close()
 		}), nil
 	}
+}
+
+// streaming sends streamed reads over the socket, since a direct client has none. A cache is then filled a little at a time.
+type streaming struct {
+	clientv3.KV
+	socket clientv3.KV
+}
+
+func (s streaming) GetStream(ctx context.Context, key string, options ...clientv3.OpOption) (clientv3.GetStreamChan, error) {
+	return s.socket.GetStream(ctx, key, options...)
 }

@@ -79,6 +79,8 @@ type Store struct {
 	formatRecorded atomic.Bool
 	// full is true while etcd is at its quota.
 	full atomic.Bool
+	// lastRound is the revision at the last round of upkeep.
+	lastRound atomic.Int64
 	// memory is nil until KeepWithin is called.
 	memory atomic.Pointer[memory]
 	// caches has each *watchCache as a key.

@@ -84,6 +84,7 @@ func (s *Store) maintainOnce(ctx context.Context) error {
 	if err != nil || !s.maintain {
 		return err // While one etcd member is unreachable, pausing another could cost the quorum.
 	}
+	earlier := s.lastRound.Swap(members[0].revision)
 	space, err := s.volume.refreshReserve()
 	if err != nil || !space.canWrite(0) {
 		return err // Upkeep writes too.
@@ -94,7 +95,12 @@ func (s *Store) maintainOnce(ctx context.Context) error {
 		}
 	}
 	if i := slices.IndexFunc(members, func(u usage) bool { return u.full() || u.volumeFull }); i >= 0 {
-		if _, err := s.etcd.Compact(ctx, members[i].revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+		// A list's later pages need the revision of its first, so a round's worth of history stays unless etcd has run out.
+		upTo := members[i].revision
+		if earlier > 0 && !members[i].alarmed {
+			upTo = min(upTo, earlier)
+		}
+		if _, err := s.etcd.Compact(ctx, upTo, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
 			return fmt.Errorf("compacting: %w", err)
 		}
 		if members, err = s.measure(ctx); err != nil {

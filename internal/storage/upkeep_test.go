@@ -66,20 +66,35 @@ func settle(t *testing.T, s *Store) {
 	t.Fatalf("the store stays full: %+v", members)
 }
 
-func TestAFullStoreTakesWhatADeletionNeedsAndRecovers(t *testing.T) {
+// fullStore returns a store that has just become full, below etcd's own quota, and the number of its ConfigMaps.
+func fullStore(t *testing.T) (store *Store, c configMaps, stored int) {
 	f := newFixture(t)
 	store, err := f.open("")
 	must(t, err)
-	c := openConfigMaps(t, store)
-	stored := 0
-	for ; !store.full.Load(); stored++ {
+	for c = openConfigMaps(t, store); !store.full.Load(); stored++ {
 		must(t, c.create(stored, 128<<10))
 		// etcd learns its size when it commits, which a hash forces.
 		_, err := store.etcd.HashKV(t.Context(), f.etcd.Endpoint, 0)
 		must(t, err)
 		must(t, store.maintainOnce(t.Context()))
 	}
+	return store, c, stored
+}
 
+func TestAListOfAFullStoreOutlastsARoundOfUpkeep(t *testing.T) {
+	store, c, _ := fullStore(t)
+	page := storage.ListOptions{Recursive: true, Predicate: storage.Everything}
+	page.Predicate.Limit = 1
+	var first corev1.ConfigMapList
+	must(t, c.GetList(t.Context(), "/c", page, &first))
+	must(t, c.edit(0, func(m *corev1.ConfigMap) { m.DeletionTimestamp = new(metav1.Now()) }))
+	must(t, store.maintainOnce(t.Context()))
+	page.Predicate.Continue = first.Continue
+	must(t, c.GetList(t.Context(), "/c", page, &corev1.ConfigMapList{}))
+}
+
+func TestAFullStoreTakesWhatADeletionNeedsAndRecovers(t *testing.T) {
+	store, c, stored := fullStore(t)
 	wantError(t, c.create(stored, 1), "--storage-quota")
 	wantError(t, c.edit(stored, func(*corev1.ConfigMap) {}), "store is full")
 	wantError(t, c.edit(0, func(m *corev1.ConfigMap) { m.BinaryData = noise(140 << 10) }), "store is full")
