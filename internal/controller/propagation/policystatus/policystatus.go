@@ -30,8 +30,12 @@ import (
 	workv1alpha2 "github.com/skein-dev/skein/pkg/apis/work/v1alpha2"
 )
 
-// delay gathers the claims of a burst of templates into one write.
-const delay = time.Second
+const (
+	// delay gathers the claims of a burst of templates into one write.
+	delay = time.Second
+	// A pass reads all of a policy's templates, so one that has thousands waits longer, up to maxDelay.
+	delayPerTemplate, maxDelay = 2 * time.Millisecond, 5 * time.Second
+)
 
 // Reconciler keeps the status of propagation policies.
 type Reconciler struct {
@@ -108,7 +112,7 @@ func (r *Reconciler) queue(policy policyv1alpha1.Propagator) {
 	if key := client.ObjectKeyFromObject(policy); meta.IsStatusConditionTrue(policy.GetStatus().Conditions, policyv1alpha1.ConditionReady) {
 		r.Add(key)
 	} else {
-		r.AddAfter(delay, key)
+		r.AddAfter(min(max(delay, time.Duration(policy.GetStatus().Claimed)*delayPerTemplate), maxDelay), key)
 	}
 }
 
