@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-
-	"github.com/skein-dev/skein/internal/kube/gcpace"
 )
 
 // replacementPause times as long as a cache took to fill must pass before it is replaced, which bounds the time spent on filling.
@@ -35,6 +34,12 @@ type memory struct {
 
 func (m *memory) used() uint64 { return max(m.live(), m.before.Load()) }
 
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // quota is where the store stops growing. The other half is for garbage, for requests, and for filling the caches at a start.
 func (m *memory) quota() uint64 { return m.limit / 2 }
 
@@ -45,7 +50,7 @@ func (m *memory) critical() bool { return m != nil && m.used() > m.limit/4*3 }
 
 // KeepWithin makes the store refuse to grow before the process needs more than limit bytes of memory, until ctx ends.
 func (s *Store) KeepWithin(ctx context.Context, limit uint64) {
-	s.memory.Store(&memory{limit: limit, live: gcpace.LiveHeap, collect: runtime.GC})
+	s.memory.Store(&memory{limit: limit, live: liveHeap, collect: runtime.GC})
 	wait.UntilWithContext(ctx, func(running context.Context) {
 		ctx, cancel := context.WithTimeout(running, upkeepLimit)
 		defer cancel()

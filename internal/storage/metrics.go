@@ -3,8 +3,6 @@ package storage
 import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
-
-	"github.com/skein-dev/skein/internal/kube/gcpace"
 )
 
 var (
@@ -27,7 +25,7 @@ func (u usage) publish(m *memory) {
 	sizeGauge.Set(float64(u.size))
 	usedGauge.Set(float64(u.used))
 	quotaGauge.Set(float64(u.quota))
-	memoryUsedGauge.Set(float64(gcpace.LiveHeap()))
+	memoryUsedGauge.Set(float64(liveHeap()))
 	if m != nil {
 		memoryQuotaGauge.Set(float64(m.quota()))
 	}

@@ -9,15 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-func service(uid types.UID, port int32, note string) *corev1.Service {
+func service(port int32, note string) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "s", UID: uid, Annotations: map[string]string{"note": note}},
+		ObjectMeta: metav1.ObjectMeta{Name: "s", UID: "a", Annotations: map[string]string{"note": note}},
 		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: port}}},
 	}
 }
@@ -25,12 +24,12 @@ func service(uid types.UID, port int32, note string) *corev1.Service {
 func TestSharingChangesNoEventAndForgetsWhatIsDeleted(t *testing.T) {
 	latest := versions{}
 	for i, event := range []watch.Event{
-		{Type: watch.Added, Object: service("a", 80, "x")},
-		{Type: watch.Modified, Object: service("a", 81, "x")},
+		{Type: watch.Added, Object: service(80, "x")},
+		{Type: watch.Modified, Object: service(81, "x")},
 		{Type: watch.Bookmark, Object: &corev1.Service{}},
-		{Type: watch.Modified, Object: service("a", 81, "y")},
+		{Type: watch.Modified, Object: service(81, "y")},
 		{Type: watch.Error, Object: &metav1.Status{}},
-		{Type: watch.Deleted, Object: service("a", 81, "y")},
+		{Type: watch.Deleted, Object: service(81, "y")},
 	} {
 		want := event.Object.DeepCopyObject()
 		latest.see(event)
@@ -59,7 +58,7 @@ func TestAWatchCacheKeepsAnUnchangedSpecOnce(t *testing.T) {
 	for i, port := range []int32{80, 80, 81} {
 		var written corev1.Service
 		must(t, store.GuaranteedUpdate(t.Context(), "/s/s", &written, true, nil, func(runtime.Object, storage.ResponseMeta) (runtime.Object, *uint64, error) {
-			return service("a", port, fmt.Sprint(i)), nil, nil
+			return service(port, fmt.Sprint(i)), nil, nil
 		}, nil))
 		must(t, store.Get(t.Context(), "/s/s", storage.GetOptions{ResourceVersion: written.ResourceVersion}, &cached[i]))
 		if cached[i].Spec.Ports[0].Port != port || cached[i].Annotations["note"] != fmt.Sprint(i) {

@@ -30,12 +30,12 @@ func (p Pace) Keep() {
 }
 
 func (p Pace) adjust() {
-	debug.SetGCPercent(p.percentAt(LiveHeap()))
+	debug.SetGCPercent(p.percentAt(liveHeap()))
 	runtime.AddCleanup(new(*byte), Pace.adjust, p) // Nothing refers to this object, so the next collection finds it.
 }
 
-// LiveHeap returns the size of the heap's reachable objects at the last garbage collection.
-func LiveHeap() uint64 {
+// liveHeap returns the size of the heap's reachable objects at the last garbage collection.
+func liveHeap() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
