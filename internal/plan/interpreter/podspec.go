@@ -60,9 +60,13 @@ func (podBearing) Dependencies(_ context.Context, template *unstructured.Unstruc
 	return PodDependencies(spec, template.GetNamespace()), nil
 }
 
-// NeededByPods returns the objects that the pod spec of a built-in workload refers to, and nil for any other object.
+// NeededByPods returns the objects that the pod spec of a built-in workload refers to. It returns nil for any other object, and for
+// one that is scaled to zero or is a suspended CronJob.
 func NeededByPods(obj *unstructured.Unstructured) []Dependency {
-	if _, has := podSpecPaths[obj.GroupVersionKind().GroupKind()]; !has {
+	_, hasPods := podSpecPaths[obj.GroupVersionKind().GroupKind()]
+	replicas, counted, _ := unstructured.NestedInt64(obj.Object, "spec", "replicas")
+	suspended, _, _ := unstructured.NestedBool(obj.Object, "spec", "suspend")
+	if !hasPods || counted && replicas == 0 || suspended && obj.GetKind() == "CronJob" {
 		return nil
 	}
 	spec, err := podSpecOf(obj)

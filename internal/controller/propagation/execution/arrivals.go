@@ -50,17 +50,25 @@ func (h *inHand) in(namespace string) (works []*workv1alpha1.Work) {
 	return works
 }
 
-// checkUnawaited returns member.ErrInUse if a workload that may yet arrive in the member names the object at ref.
+// checkUnawaited returns member.ErrInUse if a workload that Skein keeps in the member, or is trying to apply there, names the object
+// at ref. An applied one counts too, since its copy may be missing and about to be made again.
 func (p *pass) checkUnawaited(ref member.Ref) error {
 	var users []string
+	name := []byte(strconv.Quote(ref.Name))
 	// The cache is read first: a pass that read an earlier version from it has that in hand by then.
 	for _, work := range append(p.hub.Works.In(p.work.Namespace), p.inHand.in(p.work.Namespace)...) {
-		if state, may := mayArrive(work); may {
-			if user := p.userIn(work, ref, state == workmeta.Pending); user != "" && state == workmeta.Pending {
-				users = append(users, user+", which is being sent there")
-			} else if user != "" {
-				users = append(users, user+", which cannot be applied there yet")
-			}
+		if !mayBeApplied(work) {
+			continue
+		}
+		state := workmeta.DeliveryOf(work).State
+		switch user := p.userIn(work, ref, name, state == workmeta.Pending); {
+		case user == "":
+		case state == workmeta.Pending:
+			users = append(users, user+", which is being sent there")
+		case state == workmeta.Failed, state == workmeta.Conflict:
+			users = append(users, user+", which cannot be applied there yet")
+		default:
+			users = append(users, user)
 		}
 	}
 	if len(users) > 0 {
@@ -69,27 +77,35 @@ func (p *pass) checkUnawaited(ref member.Ref) error {
 	return nil
 }
 
-// mayArrive reports whether a Work's present spec is not in the member, and execution is trying to apply it.
-func mayArrive(work *workv1alpha1.Work) (workmeta.State, bool) {
-	state := workmeta.DeliveryOf(work).State
+// mayBeApplied reports whether execution would send a Work's objects to a member that lacks them.
+func mayBeApplied(work *workv1alpha1.Work) bool {
 	if !workmeta.Active(work) || workmeta.IsReport(work) || work.Spec.SuspendDispatching {
-		return state, false
+		return false
 	}
-	return state, state == workmeta.Pending ||
-		state == workmeta.Failed && meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.ConditionApplied).Reason != reasonOutcomeUnknown
+	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.ConditionApplied)
+	return applied == nil || applied.Reason != reasonOutcomeUnknown
 }
 
 // userIn returns "KIND NAME" of a Work's object whose pods would use the object at ref, or "". No script is run, since an agent may
 // not reach it, and one that fails must not hold up others. If guess is set, an object of a kind that has scripts counts when it
-// contains the name.
-func (p *pass) userIn(work *workv1alpha1.Work, ref member.Ref, guess bool) string {
+// contains the quoted name.
+func (p *pass) userIn(work *workv1alpha1.Work, ref member.Ref, name []byte, guess bool) string {
+	stored := work.Spec.Workload.Manifests
+	mentions := func(m workv1alpha1.Manifest) bool { return bytes.Contains(m.Raw, name) }
+	if !slices.ContainsFunc(stored, mentions) {
+		return ""
+	}
 	manifests, _ := workmeta.Manifests(work) // A manifest that cannot be decoded is never applied.
 	for i, manifest := range manifests {
-		if manifest.GetNamespace() != ref.Namespace {
+		kind := manifest.GroupVersionKind()
+		ended := slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
+			return sameObject(s.Identifier, identify(i, manifest)) && interpreter.Ended(kind.GroupKind(), s.Status)
+		})
+		if ended || manifest.GetNamespace() != ref.Namespace {
 			continue
 		}
 		if slices.ContainsFunc(interpreter.NeededByPods(manifest), func(d interpreter.Dependency) bool { return d.Kind == ref.Kind && d.Name == ref.Name }) ||
-			guess && p.interpreters.For(manifest.GroupVersionKind()).Scripted() && bytes.Contains(work.Spec.Workload.Manifests[i].Raw, []byte(strconv.Quote(ref.Name))) {
+			guess && p.interpreters.For(kind).Scripted() && mentions(stored[i]) {
 			return manifest.GetKind() + " " + manifest.GetName()
 		}
 	}

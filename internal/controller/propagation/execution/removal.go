@@ -71,7 +71,7 @@ func (p *pass) awaitUnused(ctx context.Context, ref member.Ref) error {
 	if !waits || !removal.UsedByPods(ref.GroupVersionKind().GroupKind()) {
 		return nil
 	}
-	// Works come first, since one that is reported as applied has its objects in the member by then.
+	// Works come first, so that one which stops counting has its objects in the member by the time that is asked.
 	if err := p.checkUnawaited(ref); err != nil {
 		return err
 	}

@@ -102,6 +102,38 @@ func TestAConfigMapStaysForAWorkloadThatHasNoPodsYet(t *testing.T) {
 	east.AwaitGone("configmaps/default/settings")
 }
 
+func TestAConfigMapStaysForAWorkloadThatIsInConflictOrIsBeingMadeAgain(t *testing.T) {
+	h, east, _ := start(t)
+	const binding, why = "resourcebindings/default/settings-configmap", "{.status.retainedCopies[*].message}"
+	place := func(name string) {
+		h.Fleet.Apply(configMap(name) + strings.ReplaceAll(settingsPolicy("east"), "settings", name))
+		east.AwaitPresent("configmaps/default/" + name)
+	}
+	place("settings")
+	place("other")
+	east.Create(web(""))
+	h.Fleet.Apply(web("volumes: [{name: a, configMap: {name: settings}}, {name: b, configMap: {name: other}}],") +
+		strings.Replace(policy(deployments, to("east")), "propagateDeps: true", "propagateDeps: false", 1))
+	h.Fleet.Await(workInEast("apps", "Deployment", "web"), condition("Applied", "reason"), "Conflict")
+	h.Fleet.Apply(settingsPolicy("west"))
+	h.Fleet.Await(binding, why, "it is still in use by Deployment web, which cannot be applied there yet")
+
+	east.Delete(webRef)
+	h.Fleet.Await(webBinding, condition("FullyApplied", "status"), "True")
+	repair := h.Pause(hubtest.Match{Target: "east", Resource: "deployments"})
+	east.Delete(webRef)
+	repair.Await()
+	h.Fleet.Apply(strings.ReplaceAll(settingsPolicy("west"), "settings", "other"))
+	h.Fleet.Await("resourcebindings/default/other-configmap", why, "it is still in use by Deployment web")
+	repair.Release()
+	east.AwaitPresent(webRef)
+	neverDeleted(t, h, "east", "configmaps")
+
+	// One that wants no pods holds nothing.
+	h.Fleet.Patch(webRef, "spec: {replicas: 0}")
+	east.AwaitGone("configmaps/default/settings")
+}
+
 func TestAWorkloadDoesNotCrossWithTheWithdrawalOfItsDependency(t *testing.T) {
 	h, east, west := start(t)
 	const inEast = "karmada-es-east"

@@ -77,7 +77,7 @@ func (r *Reconciler) policyChanged(c informer.Change[policyv1alpha1.Propagator])
 }
 
 func (r *Reconciler) workChanged(c informer.Change[*workv1alpha1.Work]) {
-	if c.Old != nil && c.SpecChanged() {
+	if c.Old != nil && (c.New == nil || specOf(c.New) != specOf(c.Old)) {
 		r.turns.withdrawing.Delete(specOf(c.Old))
 	}
 	origin, templated := workmeta.OriginOf(c.Latest())
